@@ -1,0 +1,43 @@
+"""What every reader produces: one regular series for each site."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from fedcarbon.frequency import Frequency
+
+
+@dataclass(frozen=True)
+class SiteSeries:
+    """One site's observations on a regular calendar.
+
+    The index of `values` runs from the first observation to the last, has its `freq` set, and keeps the site's own
+    dates (month ends stay month ends). It carries a zone only where sub-daily data has one. Gaps are NaN.
+    `parts` and `past` share that index; `future` starts with it and may run on past the last observation.
+    Columns are float64 and sorted by name; a frame that does not apply has no columns.
+    """
+
+    name: str
+    frequency: Frequency
+    values: pd.Series
+    parts: pd.DataFrame  # sectors, which sum to `values` wherever that is observed
+    past: pd.DataFrame  # covariates known only up to the origin
+    future: pd.DataFrame  # covariates known ahead
+    country: str | None = None  # ISO 3166 code of the holiday calendar
+    unit: str | None = None
+
+    def times(self, extra: int = 0) -> pd.DatetimeIndex:
+        """The calendar, continued for `extra` steps past the last observation."""
+        index = self.values.index
+        return pd.date_range(index[0], periods=len(index) + extra, freq=index.freq)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """All the sites that were read, in name order and at one frequency."""
+
+    sites: tuple[SiteSeries, ...]
+    source: str  # where the data came from, in words fit for a report
+    synthetic: bool = False
+    citation: str | None = None
+    notes: tuple[str, ...] = field(default=())  # everything that was skipped or assumed, one line each
