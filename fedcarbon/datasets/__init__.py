@@ -1,0 +1,1 @@
+"""Files, frames and built-in sources, turned into one regular series for each site."""

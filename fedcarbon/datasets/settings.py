@@ -1,6 +1,6 @@
 """The `data.*` settings. Nothing heavy is imported here, so a mistyped key is refused at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -8,11 +8,38 @@ from typing import Literal
 class DataSettings:
     source: Literal["demo", "carbon_monitor"] = "demo"  # used only where there is no `path`
     path: str | None = None
+
+    # Which column is what, needed only where the table is ambiguous.
     site: str | None = None
     time: str | None = None
     value: str | None = None
     part: str | None = None
-    timezone: str | None = None
-    country: str | None = None
+    columns: Literal["sites", "parts"] | None = None  # what several value columns stand for
     past: tuple[str, ...] = ()
     future: tuple[str, ...] = ()
+    where: dict[str, str | int | tuple[str | int, ...]] = field(default_factory=dict)
+
+    # What the table does not say.
+    timezone: str | None = None
+    country: str | None = None
+    unit: str | None = None
+    rename: dict[str, str] = field(default_factory=dict)
+    absent_parts: Literal["gap", "zero"] = "gap"
+
+    # How the file is written.
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    dayfirst: bool | None = None
+    time_format: str | None = None
+    max_megabytes: int = 1024
+
+    # The demo.
+    sites: int = 14
+    days: int = 1827
+    seed: int = 0
+
+    # Carbon Monitor.
+    dataset: Literal["global", "eu", "us", "china", "cities"] = "global"
+    url: str = "https://datas.carbonmonitor.org/API/downloadFullDataset.php"
+    cache: str | None = None  # by default, the user's cache folder

@@ -1,0 +1,110 @@
+"""Which country a site's name stands for: for its holidays, and to know it again under another name."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import pycountry
+
+from fedcarbon.datasets.wording import listed
+from fedcarbon.errors import UserError
+
+# Names in common use that ISO 3166 lacks.
+_OTHER_NAMES = {
+    "BN": ["Brunei"],
+    "CD": ["DR Congo", "Democratic Republic of the Congo", "Democratic Republic of Congo", "Congo, Dem. Rep."],
+    "CG": ["Congo, Rep."],
+    "CI": ["Ivory Coast"],
+    "CN": ["Mainland China"],
+    "CV": ["Cape Verde"],
+    "EG": ["Egypt, Arab Rep."],
+    "FM": ["Micronesia", "Micronesia, Fed. Sts."],
+    "GB": ["UK", "Great Britain", "Britain"],
+    "GR": ["EL"],
+    "HK": ["Hong Kong SAR, China"],
+    "IR": ["Iran, Islamic Rep."],
+    "KP": ["Korea, Dem. People's Rep."],
+    "KR": ["Korea", "Korea, Rep.", "Republic of Korea"],
+    "LA": ["Lao PDR"],
+    "MK": ["Macedonia"],
+    "MM": ["Burma"],
+    "MO": ["Macau", "Macao SAR, China"],
+    "PR": ["Puerto Rico (US)"],
+    "PS": ["Palestine", "West Bank and Gaza"],
+    "RU": ["Russia"],
+    "SO": ["Somalia, Fed. Rep."],
+    "SZ": ["Swaziland"],
+    "TL": ["East Timor"],
+    "TR": ["Turkey"],
+    "VE": ["Venezuela, RB"],
+    "XK": ["XK", "XKX", "Kosovo"],
+    "YE": ["Yemen, Rep."],
+}
+
+
+def country_code(name: str) -> str | None:
+    """The ISO 3166 alpha-2 code of the country with this name or code."""
+    return _codes().get(_letters(name))
+
+
+def identity(name: str) -> str:
+    """A key that two names share only if they are one country's, or differ in nothing but case and spacing."""
+    if code := country_code(name):
+        return f"country:{code}"
+    return "name:" + " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def holiday_countries(
+    sites: Sequence[str], setting: str | None, stated: Mapping[str, str], notes: list[str]
+) -> dict[str, str | None]:
+    """Each site's holiday calendar: from the setting, else the country `stated` beside it, else its own name."""
+    if setting is not None:
+        code = country_code(setting)
+        if code is None and setting.casefold() != "none":
+            raise UserError(f"data.country={setting} is not a country; give an ISO 3166 code such as CN, or none")
+        return dict.fromkeys(sites, code)
+
+    found = {site: code for site in sites if site in stated and (code := country_code(stated[site]))}
+    if found:
+        notes.append(f"Holidays follow the country column ({listed(sorted(set(found.values())))})")
+    rest = [site for site in sites if site not in found]
+    named = {site: code for site in rest if (code := country_code(site))}
+    if named and _are_countries(len(named), rest):
+        found |= named
+        taken = (f"{site} ({code})" for site, code in named.items())
+        notes.append(f"Taken as countries, for their holidays: {listed(taken)}; data.country overrides this")
+    elif named:
+        notes.append(f"Not taken as countries, since the other sites are not: {listed(named)}")
+    if without := [site for site in sites if site not in found]:
+        notes.append(f"No holidays for {listed(without)}; data.country sets one country for all sites")
+    return {site: found.get(site) for site in sites}
+
+
+def _are_countries(matches: int, sites: Sequence[str]) -> bool:
+    if 2 * matches < len(sites):
+        return False
+    if matches == len(sites):
+        return True
+    # Over half of the US states' postal codes are also countries' codes, so a majority is not enough.
+    states = {state.code.removeprefix("US-") for state in pycountry.subdivisions.get(country_code="US") or ()}
+    return sum(site.upper() in states for site in sites) <= matches
+
+
+@cache
+def _codes() -> dict[str, str]:
+    fields = ("alpha_2", "alpha_3", "name", "common_name", "official_name")
+    codes = {
+        _letters(name): country.alpha_2
+        for country in pycountry.countries
+        for field in fields
+        if (name := getattr(country, field, None))
+    }
+    return codes | {_letters(name): code for code, names in _OTHER_NAMES.items() for name in names}
+
+
+def _letters(name: str) -> str:
+    """A name without the case, accents, punctuation and articles in which publishers differ."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
+    words = re.findall(r"[^\W_]+", plain.replace(".", "").replace("&", " and "))
+    return " ".join("saint" if word == "st" else word for word in words if word != "the")
