@@ -1,20 +1,29 @@
 """The one way in: settings, and perhaps a frame, to a panel."""
 
+from collections import defaultdict
+
 import pandas as pd
 
-from fedcarbon.datasets.countries import holiday_countries
-from fedcarbon.datasets.series import Panel, SiteSeries
+from fedcarbon.datasets.assemble import assemble
+from fedcarbon.datasets.naming import name_after_files, unify_names
+from fedcarbon.datasets.records import Records, concatenate, table_records
+from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import DAILY
+from fedcarbon.datasets.tables.read import frame_table, read_tables
+from fedcarbon.datasets.tables.table import Table, UnusableTable
+from fedcarbon.datasets.wording import listed
+from fedcarbon.datasets.zones import check_zone
+from fedcarbon.errors import UserError, choices
 
 
 def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
     """The panel in `frame` if there is one, else in the files at `settings.path`, else from `settings.source`."""
+    check_zone(settings.timezone)
     if frame is not None:
-        return _panel(frame, settings, "a data frame")
+        return _panel([frame_table(frame, settings)], settings, "A data frame", [])
     if settings.path is not None:
         return _read(settings)
+    # The sources are imported on demand, since reading a file needs none of their libraries.
     if settings.source == "carbon_monitor":
         from fedcarbon.datasets.carbon_monitor import carbon_monitor_panel
 
@@ -25,23 +34,49 @@ def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
 
 
 def _read(settings: DataSettings) -> Panel:
-    try:
-        return _panel(pd.read_csv(settings.path, float_precision="round_trip"), settings, str(settings.path))
-    except FileNotFoundError:
-        raise UserError(f"There is no file at {settings.path}; check data.path") from None
-
-
-def _panel(frame: pd.DataFrame, settings: DataSettings, source: str) -> Panel:
-    site, time = settings.site or frame.columns[0], settings.time or frame.columns[1]
-    value, part = settings.value or frame.columns[-1], settings.part or ("sector" if "sector" in frame else None)
-    frame = frame.assign(**{time: pd.to_datetime(frame[time])})
     notes: list[str] = []
-    countries = holiday_countries(sorted(frame[site].unique()), settings.country, {}, notes)
-    sites = []
-    for name, rows in frame.groupby(site):
-        wide = rows.pivot(index=time, columns=part, values=value) if part else rows.set_index(time)[[value]]
-        wide = wide.sort_index().asfreq("D").rename_axis(index=None, columns=None).astype(float)
-        none = wide[[]]
-        total = wide.sum(axis=1, skipna=False)
-        sites.append(SiteSeries(name, DAILY, total, wide if part else none, none, none, countries[name]))
-    return Panel(tuple(sites), source, notes=tuple(notes))
+    path = str(settings.path)
+    return _panel(read_tables(path, settings, notes), settings, path, notes)
+
+
+def _panel(tables: list[Table], settings: DataSettings, source: str, notes: list[str]) -> Panel:
+    pieces, faults = [], []
+    for table in tables:
+        try:
+            pieces.append(table_records(table, settings))
+        except UnusableTable as fault:
+            faults.append((len(table), str(fault)))
+    if not pieces:
+        raise UserError(max(faults)[1])  # the largest table is the one that the user means
+    notes += _table_notes([piece.tables[0] for piece in pieces])
+    notes += [f"Skipped a table: {fault}" for _, fault in faults]
+
+    records = unify_names(concatenate(name_after_files(pieces, notes)), settings.rename, notes)
+    _check_covariates(records, settings)
+    sites = assemble(records, settings, notes)
+    return Panel(sites, source, notes=tuple(notes))
+
+
+def _table_notes(tables: list[Table]) -> list[str]:
+    """Each note once, with the tables that it concerns unless it concerns them all."""
+    concerned = defaultdict(list)
+    for table in tables:
+        for note in dict.fromkeys(table.notes):
+            concerned[note].append(table.name)
+    return [note if len(names) == len(tables) else f"{listed(names, 3)}: {note}" for note, names in concerned.items()]
+
+
+def _check_covariates(records: Records, settings: DataSettings) -> None:
+    """A covariate may be absent from some tables, but not from all."""
+    if both := set(settings.past) & set(settings.future):
+        raise UserError(f"{listed(sorted(both))} is in both data.past and data.future; keep it in one")
+    columns = [column for table in records.tables for column in table.columns.values()]
+    taken = [column for column in columns if column.name in records.past or column.name in records.future]
+    for setting, patterns in (("data.past", settings.past), ("data.future", settings.future)):
+        for pattern in patterns:
+            if any(column.matches(pattern) for column in taken):
+                continue
+            if any(column.matches(pattern) for column in columns):
+                raise UserError(f"{setting}: {pattern!r} is already the site, time, part or value; leave it out")
+            names = dict.fromkeys(column.name for column in columns)
+            raise UserError(f"{setting}: no column of numbers matches {pattern!r}; {choices(pattern, names)}")

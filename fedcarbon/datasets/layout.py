@@ -1,0 +1,146 @@
+"""Which column of a table is what. Settings come first, then plain evidence; a real choice is left to the user."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fedcarbon.datasets.countries import country_code
+from fedcarbon.datasets.label_columns import find_part, find_site, is_label
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, words
+from fedcarbon.datasets.tables.table import Column, Table, UnusableTable
+from fedcarbon.datasets.time_columns import FIELDS, MONTHS, find_period_columns, find_time_columns
+from fedcarbon.datasets.units import without_unit
+from fedcarbon.datasets.wording import listed
+from fedcarbon.errors import UserError
+
+Across = Literal["times", "months", "sites", "parts"]
+_SECTOR = re.compile(
+    r"\b(power|energy|electricity|industry|industrial|transport|transportation|residential|commercial|buildings?"
+    r"|aviation|shipping|agriculture|waste|heating|coal|oil|gas|cement|flaring|other)\b"
+)
+_VALUE = ("value", "y", "obs value")
+_UNIT = ("unit", "units", "unit measure", "unit of measure", "uom")
+
+
+@dataclass(frozen=True)
+class Layout:
+    time: list[Column]  # none where the times are in the header
+    values: list[Column]
+    across: Across | None  # what tells several value columns apart
+    periods: list[str]  # where they are times: each value column's
+    site: Column | None
+    part: list[Column]
+    unit: Column | None
+    country: Column | None
+    past: list[Column]
+    future: list[Column]
+
+
+def find_layout(table: Table, settings: DataSettings) -> Layout:
+    time = find_time_columns(table, settings)
+    dated = settings.time or any(TIME_NAME.fullmatch(words(c.name)) and len(set(c.sample)) > 1 for c in time)
+    periods = {} if dated else find_period_columns(table, settings)
+    if periods:
+        time = []
+    elif not time:
+        raise UnusableTable(f"{table.name} has no dates in {listed(table.columns)}; name the column with data.time")
+
+    site = table.find(settings.site, "data.site") if settings.site and settings.site != "file" else None
+    part = _named(table, settings.part, "data.part") if settings.part else []
+    named = _named(table, settings.value, "data.value") if settings.value and not periods else []
+    taken = {column.name for column in [*time, *part, *named, site] if column} | periods.keys()
+    free = [column for name, column in sorted(table.columns.items()) if name not in taken]
+
+    future = _covariates(free, settings.future)
+    past = [column for column in _covariates(free, settings.past) if column not in future]
+    free = [column for column in free if column not in past + future]
+    unit = next((column for column in free if words(column.name) in _UNIT and column.kind == "text"), None)
+    labels = [column for column in free if column is not unit and is_label(column, len(table), bool(periods))]
+
+    if settings.site is None and settings.columns != "sites":
+        site = find_site(labels, time, table)
+    labels = [column for column in labels if column is not site]
+    across: Across | None
+    if periods:
+        values, across = [table.columns[name] for name in periods], "times"
+    else:
+        values = named or _value_candidates([c for c in free if c is not site and c not in labels], table)
+        values, across = _across(values, bool(named), site, time, table, settings)
+    if not part and across != "parts":
+        part = find_part(labels, site, time, table)
+    country = next((column for column in labels if words(column.name) == "country"), None)
+    layout = Layout(time, values, across, list(periods.values()), site, part, unit, country, past, future)
+    table.notes.extend(_describe(layout, table))
+    return layout
+
+
+def _named(table: Table, names: str, setting: str) -> list[Column]:
+    """One name, a glob, or several of either between commas."""
+    if name := next((name for name in table.columns if name.casefold() == names.casefold()), None):
+        return [table.find(names if names in table.columns else name, setting)]
+    found: list[Column] = []
+    for pattern in map(str.strip, names.split(",")):
+        matches = [column for column in table.columns.values() if column.matches(pattern)]
+        found += matches or [table.find(pattern, setting)]
+    return list(dict.fromkeys(found))
+
+
+def _covariates(free: list[Column], patterns: tuple[str, ...]) -> list[Column]:
+    return [column for column in free if any(column.matches(pattern) for pattern in patterns)]
+
+
+def _value_candidates(free: list[Column], table: Table) -> list[Column]:
+    if plain := [column for column in free if words(column.name) in _VALUE]:
+        return plain
+    numeric = [column for column in free if column.kind == "number" and not column.is_counter]
+    numeric = [c for c in numeric if words(c.name) not in FIELDS and not TIME_NAME.fullmatch(words(c.name))]
+    if not numeric:
+        raise UnusableTable(f"{table.name} has no values in {listed(table.columns)}; name the column with data.value")
+    return numeric
+
+
+def _across(
+    values: list[Column], chosen: bool, site: Column | None, time: list[Column], table: Table, settings: DataSettings
+) -> tuple[list[Column], Across | None]:
+    if settings.columns == "sites" and site:
+        raise UserError("data.columns=sites takes the sites from the header; leave out data.site")
+    if settings.columns or len(values) == 1:
+        return values, settings.columns
+    months = [column for column in values if words(column.name) in MONTHS]
+    if len(months) > 3 and [words(column.name) for column in time] == ["year"]:
+        return months, "months"
+    headings = [without_unit(column.name) for column in values]
+    # CO, NO and PM are countries' codes too, so codes count only where every heading is one.
+    countries = [heading for heading in headings if country_code(heading)]
+    if not site and (len(countries) == len(values) or 2 * sum(len(name) > 3 for name in countries) >= len(values)):
+        return values, "sites"
+    if all(_SECTOR.search(words(name)) or TOTAL.fullmatch(name) for name in headings) and not any(
+        {"price", "share", "per", "intensity", "use", "demand"} & set(words(name).split()) for name in headings
+    ):
+        return values, "parts"
+    names = sorted(column.name for column in values)
+    raise UserError(
+        f"{table.name} has several value columns ({listed(names, 12)}); "
+        f"{'' if chosen else 'choose one with data.value=NAME, or '}sum them with data.columns=parts"
+        f"{'' if site else ', or take each as a site with data.columns=sites'}"
+    )
+
+
+def _describe(layout: Layout, table: Table) -> list[str]:
+    roles: dict[str, Sequence[Column | None]] = {
+        "site": [layout.site],
+        "time": layout.time,
+        "part": layout.part,
+        f"values, a column for each {layout.across[:-1]}" if layout.across else "value": layout.values,
+        "unit": [layout.unit],
+        "past": layout.past,
+        "future": layout.future,
+    }
+    names = {role: [repr(column.name) for column in columns if column] for role, columns in roles.items()}
+    notes = ["Columns taken: " + "; ".join(f"{role} = {listed(found)}" for role, found in names.items() if found)]
+    used = {name for found in names.values() for name in found}
+    if unused := [repr(name) for name in table.columns if repr(name) not in used]:
+        notes.append(f"Columns not used: {listed(unused, 12)}")
+    return notes

@@ -1,0 +1,75 @@
+"""What a single cell looks like, before anything is known of its column."""
+
+import re
+from datetime import date, time
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Kind = Literal["empty", "marker", "number", "date", "text"]
+
+# How publishers and spreadsheets write "no value". The two-letter ones are the inventories' notation keys.
+MARKER = re.compile(
+    r"[-\u2010-\u2015\u2212.\u2026?*x]+|:( ?[a-z]{1,3})?|#[a-z/0]+[!?]?|n[./]? ?[ad]\.?|na[nt]|<na>|null|none|missing"
+    r"|no data|not available|[-+]?inf(inity)?|(no|ne|na|ie|c)(, ?(no|ne|na|ie|c))*",
+    re.IGNORECASE,
+)
+YEAR = re.compile(r"(1[7-9]|2[01])\d\d(\.0)?")
+TOTAL = re.compile(r"(grand )?totals?|sum|all( sectors| sources| fuels)?|gesamt|summe|insgesamt", re.IGNORECASE)
+CLOCK = re.compile(r"\d\d?(:\d\d.*| ?[ap]m)", re.IGNORECASE)
+TIME_NAME = re.compile(
+    r"date|time|date ?time|timestamp|ds|day|week|month|quarter|year|period|time period"
+    r"|datum|zeit|jahr|fecha|año|année|anno|ano|日期|年份"
+)
+_NUMBER = re.compile(r"[-+\u2212(]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?\*?( [a-z]{1,3})?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"([a-z]{3,9},? )?("
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{8}(?=T)|\d{4}年.*"
+    r"|\d{4}([-/]|[- ]?[mqw])\d\d?|\d\d?[-/]\d{4}|q\d[- /]?\d{4}"
+    rf"|(\d\d?(st|nd|rd|th)?[-. /]*)?{_MONTH}[-, /]*(\d\d?(st|nd|rd|th)?[-, /]+)?(\d\d|\d{{4}})"
+    rf"|\d{{4}}[- /]{_MONTH}([- /]\d\d?)?"
+    r")([T, ]+\d.*)?",
+    re.IGNORECASE,
+)
+
+
+def kind(cell: str) -> Kind:
+    if not cell:
+        return "empty"
+    if _DATE.fullmatch(cell):
+        return "date"
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    return "marker" if MARKER.fullmatch(cell) else "text"
+
+
+def words(name: str) -> str:
+    """A column's name as lower-case words, without whatever it has in brackets."""
+    bare = re.sub(r"[(\[\uff08].*", "", name)
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).casefold()))
+
+
+def as_text(value: object) -> str:
+    """A typed cell as the text that reads back to exactly it, so that every format takes one path from here."""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(float(value))
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(cells, " \t\r\n\0\u00a0\u200b\u3000\ufeff")
+
+
+def filled(cells: pa.Array) -> np.ndarray:
+    return pc.binary_length(cells).to_numpy() > 0
+
+
+def spread(cells: pa.Array, most: int) -> pa.Array:
+    """Up to `most` filled cells, taken evenly from the whole column."""
+    rows = np.flatnonzero(filled(cells))
+    return cells.take(rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)])

@@ -1,0 +1,145 @@
+"""Delimited text, sheets and frames as columns of trimmed text, with titles and footers still in place."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from fedcarbon.datasets.tables.cells import as_text, kind, trimmed
+from fedcarbon.datasets.tables.files import File
+from fedcarbon.errors import UserError, choices
+
+Grid = list[pa.Array]  # position i of each column is row i + 1 of the file
+TEXT = pa.large_string()
+_SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
+_HEAD = 2**18  # characters in which to find the separator and the width
+
+
+def decode(file: File, encoding: str | None, notes: list[str]) -> str:
+    if encoding:
+        try:
+            return file.content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise UserError(f"{file.path.name} is not {encoding} text; correct data.encoding") from error
+    match = charset_normalizer.from_bytes(file.content).best()
+    if match is None:
+        raise UserError(f"{file.path.name} is not text; give a CSV, TSV, Excel or Parquet file, or set data.encoding")
+    if not match.encoding.startswith(("utf", "ascii")):
+        notes.append(f"Read as {match.encoding} text; if names look wrong, set data.encoding")
+    return str(match)
+
+
+def find_separator(text: str) -> str:
+    """The separator that leaves the most text in whole numbers and dates: a wrong one cuts or joins them."""
+
+    def score(separator: str) -> tuple[int, int]:
+        cells = [cell.strip() for cell in chain.from_iterable(_head(text[: _HEAD // 8], separator, 60))]
+        # The length bound keeps a whole row of comma-separated digits from passing as one number.
+        figures = (cell for cell in cells if len(cell) < 40 and kind(cell) in ("number", "date"))
+        return sum(map(len, figures)), len(cells)
+
+    present = [separator for separator in _SEPARATORS if text.count(separator, 0, _HEAD) > 1]
+    return max(present or [","], key=score)
+
+
+def text_grid(text: str, separator: str, name: str) -> Grid:
+    widths = [len(row) for row in _head(text, separator, 200) if len(row) > 1]
+    width = int(np.bincount(widths or [1]).argmax())
+    names = [str(number) for number in range(width)]
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip"
+
+    # Arrow takes a quote for one only straight after the separator.
+    if f'{separator} "' in text[:_HEAD]:
+        text = re.sub(rf'{re.escape(separator)} +"(?![,;\t\r\n])', separator + '"', text)
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode() + b"\n"),
+            # Rows have numbers only without threads.
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        )
+        grid = [column.combine_chunks() for column in table.columns]
+        if ragged:
+            grid = _with_ragged_rows(grid, ragged, separator, name)
+    except (pa.ArrowInvalid, csv.Error) as error:
+        raise UserError(f"{name} is not a well-formed table; look for a quote that is never closed") from error
+    return [trimmed(column) for column in grid]
+
+
+def sheet_grids(file: File, sheet: str | None, notes: list[str]) -> Iterator[tuple[str, Grid]]:
+    merges = file.path.suffix.lower() != ".ods"  # calamine reads merged cells from Excel's formats only
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
+        if sheet is not None and sheet not in workbook.sheet_names:
+            raise UserError(f"data.sheet: {file.path.name} has no {sheet!r}; {choices(sheet, workbook.sheet_names)}")
+        for about in workbook.sheets_metadata:
+            if about.typ != SheetTypeEnum.WorkSheet or sheet not in (None, about.name):
+                continue
+            if sheet is None and about.visible != SheetVisibleEnum.Visible:
+                notes.append(f"Skipped the hidden sheet {about.name!r}; data.sheet reads it")
+                continue
+            content = workbook.get_sheet_by_name(about.name, load_merged_cells=merges)
+            rows = content.to_python(skip_empty_area=False)
+            for (top, left), (bottom, _) in content.merged_cell_ranges if merges else ():
+                for row in rows[top + 1 : bottom + 1]:  # a label merged down several rows belongs to each
+                    if left < len(row):
+                        row[left] = rows[top][left]
+            yield about.name, [trimmed(pa.array(map(as_text, cells), TEXT)) for cells in zip(*rows, strict=True)]
+    except CalamineError as error:
+        raise UserError(f"Cannot read {file.path.name} as a workbook ({error}); save it again as xlsx") from error
+
+
+def frame_column(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    if column.dtype.kind in "fiu":
+        return pc.fill_null(pa.array(column.to_numpy(), from_pandas=True).cast(TEXT), "")
+    codes, distinct = pd.factorize(column)
+    texts = trimmed(pa.array([*map(as_text, distinct), ""], TEXT))
+    return texts.take(np.where(codes < 0, len(distinct), codes))
+
+
+def _head(text: str, separator: str, lines: int) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # an unclosed quote is reported by the full reading
+        for row in csv.reader(io.StringIO(text[:_HEAD], newline=""), delimiter=separator, skipinitialspace=True):
+            rows.append(row)
+            if len(rows) == lines:
+                break
+    return rows
+
+
+def _with_ragged_rows(grid: Grid, ragged: dict[int, str], separator: str, name: str) -> Grid:
+    """Puts back the rows with too few or too many cells, which Arrow cannot hold."""
+    rows = [next(csv.reader(io.StringIO(text, newline=""), delimiter=separator), []) for text in ragged.values()]
+    for number, row in zip(ragged, rows, strict=True):
+        if any(cell.count("\n") > 2 and cell.count(separator) > 2 for cell in row[-1:]):
+            raise UserError(f"{name}, row {number + 1}: a quote is never closed; close or remove it")
+    regular = len(grid[0])
+    is_ragged = np.zeros(regular + len(rows), dtype=bool)
+    is_ragged[list(ragged)] = True
+    order = np.where(is_ragged, regular + is_ragged.cumsum(), (~is_ragged).cumsum()) - 1
+    # Cells far beyond the table's width are a footer's prose, split at its commas.
+    width = min(max(len(grid), *map(len, rows)), 2 * len(grid) + 2)
+    padded = grid + [pa.repeat(pa.scalar("", TEXT), regular)] * (width - len(grid))
+    return [
+        pa.concat_arrays([column, pa.array([row[at] if at < len(row) else "" for row in rows], TEXT)]).take(order)
+        for at, column in enumerate(padded)
+    ]

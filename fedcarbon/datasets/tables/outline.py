@@ -1,0 +1,164 @@
+"""Where the table lies in a grid: under which titles, with which header, above which footer.
+
+Everything follows from the *figure columns*, those that mostly hold numbers or dates. A row of data has figures
+there, a header has words (or a run of periods), and titles and footnotes leave most of them empty.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, YEAR, filled, kind, spread, words
+from fedcarbon.datasets.tables.grids import Grid
+from fedcarbon.datasets.wording import counted, quoted
+
+_REACH = 200  # the most rows of titles, and of footnotes
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Outline:
+    names: Row
+    units: Row  # what stands between each name and its data
+    title: str
+    body: np.ndarray  # positions of the rows of data
+
+
+def find_outline(grid: Grid, notes: list[str]) -> Outline | None:
+    """None where the grid has no header with figures under it."""
+    if not grid:
+        return None
+    used = np.flatnonzero(np.logical_or.reduce([filled(column) for column in grid]))
+    figures = [at for at, column in enumerate(grid) if _holds_figures(spread(column, 120).to_pylist())]
+    top = _rows(grid, used[:_REACH])
+    start = _body_start(top, figures)
+    if start is None:
+        return None
+
+    first = start - 1
+    while first > 0 and used[first - 1] == used[first] - 1 and _count(top[first - 1]) > 1:
+        first -= 1
+    names, units, height = _header(top[first:start], top[start : start + 20])
+    titles = top[: start - height]
+    title = " ".join(cell for row in titles for cell in row if cell)
+    if titles:
+        notes.append(f"Skipped {counted(len(titles), 'row')} above the header: {quoted(title)}")
+    if height > 1:
+        notes.append(f"Took rows {used[start - height] + 1} to {used[start - 1] + 1} as the header")
+
+    body = used[start:]
+    tail = _rows(grid, body[-_REACH:])
+    if length := _footer_length(tail, body[-_REACH:], figures):
+        text = " ".join(cell for row in tail[-length:] for cell in row if cell)
+        notes.append(f"Skipped {counted(length, 'row')} below the table: {quoted(text)}")
+        body = body[:-length]
+    return Outline(names, units, title, _without_repeated_header(grid, top[start - 1], body, notes))
+
+
+def _rows(grid: Grid, positions: np.ndarray) -> list[Row]:
+    return [list(row) for row in zip(*(column.take(positions).to_pylist() for column in grid), strict=True)]
+
+
+def _count(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _holds_figures(cells: Row) -> bool:
+    kinds = Counter(map(kind, cells))
+    figures = kinds["number"] + kinds["date"]
+    return figures > 0 and figures >= kinds["text"] - 2  # the header's own words do not count against it
+
+
+def _tally(row: Row, figures: list[int]) -> tuple[int, int]:
+    """How many of a row's figure columns hold figures, and how many hold words."""
+    kinds = Counter(kind(row[at]) for at in figures)
+    return kinds["number"] + kinds["date"], kinds["text"]
+
+
+def _body_start(top: list[Row], figures: list[int]) -> int | None:
+    start = None
+    named = False  # whether a row so far gives every figure column a name of its own
+    for at, row in enumerate(top):
+        numbers, texts = _tally(row, figures)
+        if not named and (_is_run_of_periods(row, figures) or _names_the_time(row, figures)):
+            start, named = at + 1, numbers > 1
+        elif texts and not numbers:
+            start = at + 1
+            named = len({row[column] for column in figures} - {""}) == len(figures)
+        elif start is not None and numbers > texts and numbers >= min(2, len(figures)):
+            return start
+    has_data = start is not None and any(_tally(row, figures)[0] for row in top[start:])
+    return start if has_data else None
+
+
+def _is_run_of_periods(row: Row, figures: list[int]) -> bool:
+    cells = [row[at] for at in figures if kind(row[at]) in ("number", "date")]
+    periods = all(map(YEAR.fullmatch, cells)) or all(kind(cell) == "date" for cell in cells)
+    return periods and len(set(cells)) > max(1, len(figures) // 2)
+
+
+def _names_the_time(row: Row, figures: list[int]) -> bool:
+    """A header whose other names may be numbers, such as meters' numbers."""
+    return all(row[at] for at in figures) and any(TIME_NAME.fullmatch(words(row[at])) for at in figures)
+
+
+def _header(block: list[Row], below: list[Row]) -> tuple[Row, Row, int]:
+    """Names, units and the number of rows they take, from the rows that stand directly above the data."""
+
+    def rank(at: int) -> tuple[int, bool, int]:
+        row = block[at]
+        distinct = {cell for cell in row if kind(cell) != "marker"} - {""}
+        return len(distinct), any(TIME_NAME.fullmatch(words(cell)) for cell in row), at
+
+    main = max(range(len(block)), key=rank)
+    needed = [at for at, cells in enumerate(zip(*below, strict=True)) if any(cells)]
+    names = [block[main][at] for at in needed]
+    if all(names[1:]) and len(set(names)) == len(names):  # an index column may lack a name
+        under = [_joined(row[at] for row in block[main + 1 :]) for at in range(len(block[main]))]
+        names = [name or unit for name, unit in zip(block[main], under, strict=True)]
+        return names, under, len(block) - main
+
+    # No one row names every column, so names run over several rows, and a group's name covers the blanks after it.
+    rows = block[max(0, main - 1) :]
+    groups = list(rows[0])
+    for at in range(1, len(groups)):
+        if not groups[at] and all(len(rows) > 1 and rows[-1][column] for column in (at - 1, at)):
+            groups[at] = groups[at - 1]
+    names = [_joined(dict.fromkeys(cells)) for cells in zip(groups, *rows[1:], strict=True)]
+    return names, [""] * len(names), len(rows)
+
+
+def _joined(cells: Iterable[str]) -> str:
+    return " ".join(filter(None, cells))
+
+
+def _footer_length(tail: list[Row], positions: np.ndarray, figures: list[int]) -> int:
+    last = max((at for at, row in enumerate(tail) if _tally(row, figures)[0] >= min(2, len(figures))), default=None)
+    if last is None:
+        return 0
+    # Rows that follow without a break are data with few values, unless they are words alone.
+    while last + 1 < len(tail):
+        row = tail[last + 1]
+        numbers, _ = _tally(row, figures)
+        shaped = all(bool(cell) == bool(tail[last][at]) for at, cell in enumerate(row) if at not in figures)
+        adjoins = positions[last + 1] == positions[last] + 1
+        if not (shaped and _count(row) > 1 and (numbers or (adjoins and not _tally(row, figures)[1]))):
+            break
+        last += 1
+    label = next(filter(None, tail[last])).rstrip(":")
+    is_total = last > 0 and TOTAL.fullmatch(label) and not any(label in row for row in tail[:last])
+    return len(tail) - last - (0 if is_total else 1)
+
+
+def _without_repeated_header(grid: Grid, header: Row, body: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Files joined end to end repeat their header."""
+    repeats = np.ones(len(body), dtype=bool)
+    for column, name in zip(grid, header, strict=True):
+        repeats &= pc.equal(column, name).to_numpy(zero_copy_only=False)[body]
+        if not repeats.any():
+            return body
+    notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header")
+    return body[~repeats]

@@ -1,0 +1,150 @@
+"""A clean table: named columns of data, each read as numbers or as labels on demand."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedcarbon.datasets.tables.cells import Kind, kind, spread, words
+from fedcarbon.datasets.tables.numbers import Mark, decimal_mark, parse_numbers
+from fedcarbon.datasets.wording import listed, quoted
+from fedcarbon.errors import UserError, choices
+
+UNNAMED = "Unnamed: "  # as pandas writes it, so that a file and its frame have the same columns
+
+
+class UnusableTable(UserError):
+    """A table lacks what is asked of it. Among several tables it can be skipped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells stay text until their use is known, so the code 007 keeps its zeros and unused columns cost little."""
+
+    name: str
+    cells: pa.Array  # trimmed text; "" where empty
+    unit: str = ""  # from a row under the header
+    mark: Mark | None = None  # where a setting or the column's type fixes it
+
+    @cached_property
+    def sample(self) -> list[str]:
+        return spread(self.cells, 120).to_pylist()
+
+    @cached_property
+    def kind(self) -> Kind:
+        """What most of the filled cells are. Markers count only where there is nothing else."""
+        kinds = Counter(map(kind, self.sample))
+        if set(kinds) == {"marker"}:
+            kinds = Counter(map(kind, pc.unique(self.cells).to_pylist()))
+        real = [name for name in kinds if name not in ("marker", "empty")]
+        return max(sorted(real), key=kinds.__getitem__) if real else "marker" if kinds else "empty"
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, pa.Array]:
+        """Each row's position among the distinct cells, and those cells."""
+        encoded = self.cells.dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary
+
+    @cached_property
+    def labels(self) -> pd.Categorical:
+        """The cells as names, in name order; NaN where empty."""
+        codes, cells = self.distinct
+        return pd.Categorical([label(cell) or None for cell in cells.to_pylist()]).take(codes)
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether its name is one that programs give to row numbers."""
+        return self.name.startswith(UNNAMED) or words(self.name) in ("", "no", "index", "row", "id")
+
+    def matches(self, pattern: str) -> bool:
+        """By name in any letter case, or as a glob, which takes only columns of measurements."""
+        name, pattern = self.name.casefold(), pattern.casefold()
+        return name == pattern or (fnmatchcase(name, pattern) and self.kind == "number" and not self.is_counter)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str  # for messages
+    path: PurePath  # a sheet counts as a file in its workbook
+    columns: dict[str, Column]
+    rows: np.ndarray  # each row's number in the file
+    title: str = ""
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)  # everything skipped or assumed; reading numbers adds to it
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str, setting: str) -> Column:
+        """The column that the user named in `setting`, in any letter case."""
+        alike = [column for column in self.columns.values() if column.name.casefold() == label(name).casefold()]
+        if name in self.columns or len(alike) == 1:
+            return self.columns.get(name) or alike[0]
+        raise UnusableTable(f"{setting}: {self.name} has no column {name!r}; {choices(name, self.columns)}")
+
+    def filter(self, keep: np.ndarray) -> "Table":
+        columns = {name: replace(column, cells=column.cells.filter(keep)) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[keep])
+
+    def locate(self, column: Column, position: int) -> str:
+        """The start of a message about one cell."""
+        cell = quoted(column.cells[position].as_py())
+        return f"{self.name}, row {self.rows[position]}, column {column.name!r}: {cell}"
+
+    def numbers(self, column: Column) -> np.ndarray:
+        """A column as floats, with NaN where it is empty. Text in it is an error that names the row."""
+        mark = column.mark or decimal_mark(spread(column.cells, 200)) or self._mark_by_context(column)
+        values, unread, markers, flags = parse_numbers(column.cells, mark)
+        if len(unread):
+            raise UserError(
+                f"{self.locate(column, unread[0])} is not a number with a decimal {mark}; correct or empty the cell"
+            )
+        if markers:
+            self.notes.append(f"Took as empty: {listed(map(repr, sorted(markers)))}")
+        if flags:
+            self.notes.append("Ignored the flags that follow some numbers")
+        return values
+
+    def to_frame(self) -> pd.DataFrame:
+        """Number columns as floats and the others as text, indexed by row number."""
+        return pd.DataFrame(
+            {
+                name: self.numbers(column) if column.kind == "number" else column.labels.astype("str")
+                for name, column in self.columns.items()
+            },
+            index=pd.Index(self.rows, name="row"),
+        )
+
+    @cached_property
+    def _mark_of_all(self) -> Mark | None:
+        numeric = [column for column in self.columns.values() if column.kind == "number"]
+        return decimal_mark(pa.array([cell for column in numeric for cell in column.sample], pa.string()))
+
+    def _mark_by_context(self, column: Column) -> Mark:
+        """For a column whose sample fits both conventions: only whole numbers, or only the likes of 1.234."""
+        points, commas = (pc.match_substring(column.cells, sign) for sign in ".,")
+        marked = pc.or_(points, commas)
+        if not marked.true_count:
+            return "point"
+        if mark := decimal_mark(pc.unique(column.cells.filter(marked))) or self._mark_of_all:
+            return mark
+        if not commas.true_count and self.separator != ";":  # semicolons are the separator of decimal commas
+            return "point"
+        if self.separator == ",":
+            self.notes.append(f"Took the commas in {column.name!r} as thousands; data.decimal=comma overrides this")
+            return "point"
+        example = self.locate(column, pc.index(marked, True).as_py())
+        raise UserError(f"{example} may have decimals or thousands; set data.decimal=point or data.decimal=comma")
+
+
+def label(text: str) -> str:
+    """A name on one line, in one Unicode form, without control characters."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    return "".join(character for character in spaced if unicodedata.category(character) != "Cc")
