@@ -58,13 +58,8 @@ def fit_calendar(times: np.ndarray, frequency: Frequency, zone: str | None) -> C
     kept = times[keep]
     positions = np.where(keep, (counts - counts[keep][0]) // frequency.count, -1)
     length = int(positions.max()) + 1
-    span = f"spans {_shown(kept[:1], zone)} to {_shown(kept[-1:], zone)}"
-    if frequency.per_year > 1 and kept[-1] - kept[0] > MAX_YEARS * YEAR:
-        raise UnusableSite(f"{span}, over the limit of {MAX_YEARS} years; check the years")
-    if length > MAX_STEPS:
-        raise UnusableSite(f"{span} ({frequency}), over the limit of {MAX_STEPS:,} steps; check the times or resample")
-    if length > max(1000, 50 * len(kept)):
-        raise UnusableSite(f"{span} ({frequency}) with only {len(kept):,} times; check the years, or resample it")
+    if excess := _excess(kept, frequency, length):
+        raise UnusableSite(f"spans {_shown(kept[:1], zone)} to {_shown(kept[-1:], zone)} ({frequency}), {excess}")
 
     if frequency.unit == "month":
         index = _monthly_index(kept, frequency.count, length, notes)
@@ -72,6 +67,16 @@ def fit_calendar(times: np.ndarray, frequency: Frequency, zone: str | None) -> C
         start = kept[0] if frequency.unit == "second" else kept[0] // DAY * DAY
         index = _even_index(int(start), frequency, length, zone)
     return Calendar(index, positions, notes)
+
+
+def _excess(times: np.ndarray, frequency: Frequency, length: int) -> str | None:
+    if frequency.per_year > 1 and times[-1] - times[0] > MAX_YEARS * YEAR:
+        return f"over the limit of {MAX_YEARS} years; check the years"
+    if length > MAX_STEPS:
+        return f"over the limit of {MAX_STEPS:,} steps; check the times, or resample it"
+    if length > max(1000, 50 * len(times)):
+        return f"with only {len(times):,} times; check the years, or resample it"
+    return None
 
 
 def _count(times: np.ndarray, unit: str) -> np.ndarray:

@@ -13,6 +13,7 @@ import platformdirs
 
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.datasets.tables.read import NoTable
 from fedcarbon.errors import UserError
 from fedcarbon.frequency import DAY
 
@@ -37,7 +38,7 @@ def carbon_monitor_panel(settings: DataSettings, read: Callable[[DataSettings], 
     else:
         try:
             panel = _renew(cached, settings, read)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, NoTable) as error:
             cause = _cause(error)
             if not cached.exists():
                 raise UserError(
@@ -81,14 +82,13 @@ def _download(target: Path, settings: DataSettings) -> None:
             file.write(chunk)
             if file.tell() > settings.max_megabytes * 2**20:
                 raise UserError(f"The download is over {settings.max_megabytes:,} MB; raise data.max_megabytes")
-    with target.open("rb") as file:
-        if b"date" not in file.readline(1000).lower():  # a maintenance or sign-in page comes with status 200 too
-            raise httpx.DecodingError("the reply is not a table")
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, httpx.HTTPStatusError):
         return f"the server answered {error.response.status_code}"
+    if isinstance(error, NoTable):  # a maintenance or sign-in page comes with status 200 too
+        return "the reply is not a table"
     return " ".join(str(error).split()) or type(error).__name__
 
 

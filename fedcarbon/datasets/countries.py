@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import pycountry
 
+from fedcarbon.datasets.limits import MAX_SITES
 from fedcarbon.datasets.wording import listed
 from fedcarbon.errors import UserError
 
@@ -43,6 +44,7 @@ _OTHER_NAMES = {
 }
 
 
+@lru_cache(maxsize=MAX_SITES)
 def country_code(name: str) -> str | None:
     """The ISO 3166 alpha-2 code of the country with this name or code."""
     return _codes().get(_letters(name))
@@ -72,7 +74,7 @@ def holiday_countries(
     named = {site: code for site in rest if (code := country_code(site))}
     if named and _are_countries(len(named), rest):
         found |= named
-        taken = (f"{site} ({code})" for site, code in named.items())
+        taken = (site if site == code else f"{site} ({code})" for site, code in named.items())
         notes.append(f"Taken as countries, for their holidays: {listed(taken)}; data.country overrides this")
     elif named:
         notes.append(f"Not taken as countries, since the other sites are not: {listed(named)}")
@@ -105,6 +107,6 @@ def _codes() -> dict[str, str]:
 
 def _letters(name: str) -> str:
     """A name without the case, accents, punctuation and articles in which publishers differ."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
+    plain = re.sub("[\\u0300-\\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
     words = re.findall(r"[^\W_]+", plain.replace(".", "").replace("&", " and "))
     return " ".join("saint" if word == "st" else word for word in words if word != "the")

@@ -51,16 +51,25 @@ class Times(NamedTuple):
 
 
 def naive(wall: np.ndarray) -> Times:
-    return Times(wall.astype(SECONDS), np.full(len(wall), np.nan, dtype=np.float32))
+    return Times(wall.astype(SECONDS, copy=False), np.full(len(wall), np.nan, dtype=np.float32))
+
+
+def parse_iso(cells: pa.Array) -> Times | None:
+    """The quick way, for cells that are all ISO 8601 without a zone."""
+    for precision in ("s", "ns"):
+        with suppress(pa.ArrowInvalid):
+            cells[:20].cast(pa.timestamp(precision))  # a cast that fails on every cell is slow to say so
+            exact = cells.cast(pa.timestamp(precision))
+            return naive((exact if precision == "s" else pc.round_temporal(exact, unit="second")).to_numpy())
+    return None
 
 
 def parse_times(cells: pa.Array, settings: DataSettings, notes: list[str]) -> Times:
     """The times in distinct cells, which together settle whether day or month comes first."""
     if settings.time_format:
         return _by_format(cells, settings.time_format)
-    with suppress(pa.ArrowInvalid):
-        cells[:20].cast(pa.timestamp("us"))  # a cast that fails on every cell is slow to say so
-        return naive(cells.cast(pa.timestamp("us")).to_numpy() + np.timedelta64(500, "ms"))
+    if (times := parse_iso(cells)) is not None:
+        return times
     with suppress(pa.ArrowInvalid):
         if (counted := _from_counts(cells, notes)) is not None:
             return counted

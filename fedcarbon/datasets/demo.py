@@ -103,7 +103,7 @@ def _sectors(
     years = np.arange(days) / 365.25
     angle = 2 * np.pi * (years - random.uniform(0.02, 0.08))
     season = country.winter * np.cos(angle) + random.uniform(0.1, 0.3) * np.cos(2 * angle)
-    week = _WEEK[index.dayofweek]
+    week = _WEEK[index.day_of_week]
     weather = _autoregression(0.8, days, random)
     volatility = np.exp(0.45 * _autoregression(0.96, days, random))
 

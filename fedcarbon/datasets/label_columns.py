@@ -30,8 +30,10 @@ def is_label(column: Column, rows: int, row_is_series: bool) -> bool:
     if column.kind != "number":
         return column.kind in ("text", "marker") and words(column.name) not in FIELDS
     # Numbers are names only under a heading such as "plant" or "site_id", and not where they merely count the rows.
-    name = re.sub(r" (id|code|no|number)$", "", words(column.name))
-    is_code = (name in _SITE_WORDS or _PART.fullmatch(name)) and all(map(str.isdecimal, column.sample))
+    names = {words(column.name), re.sub(r" (id|code|no|number)$", "", words(column.name))}
+    is_code = any(name in _SITE_WORDS or _PART.fullmatch(name) for name in names) and all(
+        map(str.isdecimal, column.sample)
+    )
     return bool(is_code) and (row_is_series or len(column.distinct[1]) < rows)
 
 
@@ -44,7 +46,7 @@ def find_site(labels: list[Column], time: list[Column], table: Table) -> Column 
         and (_SITE_WORDS[rank] not in ("name", "id") or words(column.name) in ("name", "id"))
         and not (time and column.is_counter and len(column.distinct[1]) == len(table))
     ]
-    if not candidates and _combinations(time, table) < len(table):
+    if labels and not candidates and _combinations(time, table) < len(table):
         varying = [column for column in labels if len(column.distinct[1]) > 1 and not _PART.search(words(column.name))]
         candidates = [c for c in varying if _combinations([*time, c], table) > _combinations(time, table)]
     if len(candidates) < 2:

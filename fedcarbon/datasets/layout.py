@@ -56,7 +56,7 @@ def find_layout(table: Table, settings: DataSettings) -> Layout:
     future = _covariates(free, settings.future)
     past = [column for column in _covariates(free, settings.past) if column not in future]
     free = [column for column in free if column not in past + future]
-    unit = next((column for column in free if words(column.name) in _UNIT and column.kind == "text"), None)
+    unit = next((c for c in [*free, *part] if words(c.name) in _UNIT and c.kind == "text"), None)
     labels = [column for column in free if column is not unit and is_label(column, len(table), bool(periods))]
 
     if settings.site is None and settings.columns != "sites":
@@ -88,6 +88,7 @@ def _named(table: Table, names: str, setting: str) -> list[Column]:
 
 
 def _covariates(free: list[Column], patterns: tuple[str, ...]) -> list[Column]:
+    free = [column for column in free if words(column.name) not in _VALUE or column.name in patterns]
     return [column for column in free if any(column.matches(pattern) for pattern in patterns)]
 
 

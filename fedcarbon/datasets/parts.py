@@ -39,9 +39,7 @@ def sum_parts(
     for part in grid[1:]:  # one at a time, since NumPy's own order of summing depends on the array's shape
         total += part
     if len(names) > 2 and (whole := _part_like_total(grid, names, total)):
-        notes.append(
-            f"has a part, {whole}, that equals the sum of its others; if it is their total, leave it out (data.value, data.where)"
-        )
+        notes.append(f"has a part, {whole}, that equals the sum of its others; data.value or data.where leaves it out")
     return total, grid, names
 
 

@@ -43,7 +43,7 @@ def table_records(table: Table, settings: DataSettings) -> Records:
     table = _selected(table, settings)
     layout = find_layout(table, settings)
     width = len(layout.values)
-    row = np.tile(np.arange(len(table)), width)
+    row = np.tile(np.arange(len(table), dtype=np.int32), width)
     value = np.concatenate([table.numbers(column) for column in layout.values])
 
     def by_row(columns: list[Column]) -> pd.Categorical:
@@ -61,8 +61,9 @@ def table_records(table: Table, settings: DataSettings) -> Records:
 
     keep = _placed({"time": np.isnat(times.wall), "site": site.isna(), "part": part.isna()}, value, table, row)
     site, part, row = site[keep], part[keep], row[keep]
-    series = site.codes.astype(np.int64) * len(part.categories) + part.codes
-    time, zone = resolve(Times(times.wall[keep], times.offset[keep]), series, settings.timezone, table.notes)
+    time, zone = resolve(
+        Times(times.wall[keep], times.offset[keep]), [site.codes, part.codes], settings.timezone, table.notes
+    )
     past, future = ({c.name: table.numbers(c)[row] for c in columns} for columns in (layout.past, layout.future))
     origin = np.zeros(len(row), dtype=np.int32)
     return Records(site, part, unit[keep], country[keep], time, value[keep], past, future, zone, [table], origin, row)
@@ -128,7 +129,9 @@ def _times(table: Table, layout: Layout, row: np.ndarray, settings: DataSettings
             name = layout.values[unread.argmax()].name
             raise UserError(f"{table.name}: the heading {name!r} is not a date; correct it, or set data.time_format")
         return periods.take(np.repeat(np.arange(len(layout.periods)), len(table)))
-    times = row_times(table, layout.time, settings).take(row)
+    times = row_times(table, layout.time, settings)
+    if len(layout.values) > 1:
+        times = times.take(row)
     if layout.across == "months":
         months = np.repeat([MONTHS[words(column.name)] - 1 for column in layout.values], len(table))
         return Times((times.wall.astype("datetime64[M]") + months).astype(SECONDS), times.offset)

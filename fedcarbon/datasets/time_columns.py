@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from fedcarbon.datasets.dates import SECONDS, Times, naive, parse_clocks, parse_times
+from fedcarbon.datasets.dates import SECONDS, Times, naive, parse_clocks, parse_iso, parse_times
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import CLOCK, MARKER, TIME_NAME, TOTAL, YEAR, filled, kind, words
 from fedcarbon.datasets.tables.table import Column, Table
@@ -151,6 +151,8 @@ def _only(candidates: list[Column], table: Table) -> Column:
 
 
 def _parse(table: Table, column: Column, settings: DataSettings) -> Times:
+    if not settings.time_format and (iso := parse_iso(column.cells)) is not None:
+        return iso
     codes, cells = column.distinct
     present = filled(cells)
     times = naive(np.full(len(cells), np.datetime64("NaT"), dtype=SECONDS))
@@ -170,7 +172,7 @@ def _compose(table: Table, fields: dict[str, Column]) -> np.ndarray:
     if "week" in numbers and "day" not in numbers:
         fourth = pd.to_datetime(pd.DataFrame({"year": numbers["year"], "month": 1, "day": 4}), errors="coerce")
         weeks = np.where((numbers["week"] >= 1) & (numbers["week"] <= 53), numbers["week"], np.nan)
-        days = fourth + pd.to_timedelta(7 * (weeks - 1) - fourth.dt.dayofweek, unit="D")  # ISO week 1 holds 4 January
+        days = fourth + pd.to_timedelta(7 * (weeks - 1) - fourth.dt.day_of_week, unit="D")  # ISO week 1 holds 4 January
     else:
         month = numbers.get("month", 3 * numbers.get("quarter", 1) - 2)
         parts = pd.DataFrame({"year": numbers["year"], "month": month, "day": numbers.get("day", 1)})

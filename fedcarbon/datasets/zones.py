@@ -20,9 +20,9 @@ def check_zone(zone: str | None) -> None:
         raise UserError(f"data.timezone={zone} is unknown; {choices(zone, sorted(available_timezones()))}") from None
 
 
-def resolve(times: Times, series: np.ndarray, zone: str | None, notes: list[str]) -> tuple[np.ndarray, str | None]:
-    """Each row's seconds and the zone in which to show them. `series` numbers the series that each row belongs to."""
-    wall = times.wall.astype(np.int64)
+def resolve(times: Times, keys: list[np.ndarray], zone: str | None, notes: list[str]) -> tuple[np.ndarray, str | None]:
+    """Each row's seconds and the zone in which to show them. `keys` tell the rows' series apart."""
+    wall = times.wall.view(np.int64)
     written = ~np.isnan(times.offset)
     if zone is None and not written.any():
         return wall, None
@@ -38,6 +38,7 @@ def resolve(times: Times, series: np.ndarray, zone: str | None, notes: list[str]
         notes.append("Times are in UTC; data.timezone puts days and holidays in local time")
         return utc, "UTC"
     if not written.all():
+        series = np.ravel_multi_index(keys, [int(key.max()) + 1 for key in keys])
         utc[~written] = _localize(wall[~written], series[~written], zone, notes)
     return utc, zone
 

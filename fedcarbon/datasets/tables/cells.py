@@ -62,14 +62,27 @@ def as_text(value: object) -> str:
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
+    # Trimming copies the column, and few need it: those with a cell that starts or ends outside visible ASCII.
+    bounds, text = _bounds(cells), np.frombuffer(cells.buffers()[2] or b" ", dtype=np.int8)  # non-ASCII is negative
+    if text.min() > 32 or all(text.take(ends, mode="clip").min(initial=127) > 32 for ends in (bounds, bounds - 1)):
+        return cells
     return pc.utf8_trim(cells, " \t\r\n\0\u00a0\u200b\u3000\ufeff")
 
 
 def filled(cells: pa.Array) -> np.ndarray:
-    return pc.binary_length(cells).to_numpy() > 0
+    bounds = _bounds(cells)
+    return bounds[1:] > bounds[:-1]
 
 
 def spread(cells: pa.Array, most: int) -> pa.Array:
     """Up to `most` filled cells, taken evenly from the whole column."""
-    rows = np.flatnonzero(filled(cells))
-    return cells.take(rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)])
+    present = filled(cells)
+    count = int(np.count_nonzero(present))
+    picks = np.linspace(0, count - 1, min(most, count)).astype(int)
+    return cells.take(picks if count == len(cells) else np.flatnonzero(present)[picks])
+
+
+def _bounds(cells: pa.Array) -> np.ndarray:
+    """Where each cell starts in the column's text, and where the last one ends."""
+    width = np.int64 if pa.types.is_large_string(cells.type) else np.int32
+    return np.frombuffer(cells.buffers()[1], dtype=width)[cells.offset : cells.offset + len(cells) + 1]

@@ -22,24 +22,28 @@ from fedcarbon.errors import UserError, choices
 Grid = list[pa.Array]  # position i of each column is row i + 1 of the file
 TEXT = pa.large_string()
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
-_HEAD = 2**18  # characters in which to find the separator and the width
+_USUAL = ["ascii", "utf_8", "utf_16", "cp1252"]
+_HEAD = 2**18  # bytes in which to find the separator and the width
 
 
-def decode(file: File, encoding: str | None, notes: list[str]) -> str:
-    if encoding:
-        try:
-            return file.content.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise UserError(f"{file.path.name} is not {encoding} text; correct data.encoding") from error
-    match = charset_normalizer.from_bytes(file.content).best()
-    if match is None:
-        raise UserError(f"{file.path.name} is not text; give a CSV, TSV, Excel or Parquet file, or set data.encoding")
-    if not match.encoding.startswith(("utf", "ascii")):
-        notes.append(f"Read as {match.encoding} text; if names look wrong, set data.encoding")
-    return str(match)
+def as_utf8(file: File, encoding: str | None, notes: list[str]) -> bytes:
+    if encoding is None:
+        # Tables hold too little prose for the library's statistics, which take valid UTF-8 for Korean or Cyrillic.
+        # With next to nothing to sample, it returns the first of the usual encodings that decodes the whole file.
+        match = charset_normalizer.from_bytes(file.content, steps=1, chunk_size=1, cp_isolation=_USUAL).best()
+        if match is None:
+            raise UserError(f"{file.path.name} is not text in a usual encoding; check the file, or set data.encoding")
+        if match.encoding in ("ascii", "utf_8"):
+            return file.content
+        encoding = match.encoding
+        notes.append(f"Read as {encoding} text; if names look wrong, set data.encoding")
+    try:
+        return file.content.decode(encoding).encode()
+    except (LookupError, UnicodeError) as error:
+        raise UserError(f"{file.path.name} is not {encoding} text; correct data.encoding") from error
 
 
-def find_separator(text: str) -> str:
+def find_separator(text: bytes) -> str:
     """The separator that leaves the most text in whole numbers and dates: a wrong one cuts or joins them."""
 
     def score(separator: str) -> tuple[int, int]:
@@ -48,11 +52,11 @@ def find_separator(text: str) -> str:
         figures = (cell for cell in cells if len(cell) < 40 and kind(cell) in ("number", "date"))
         return sum(map(len, figures)), len(cells)
 
-    present = [separator for separator in _SEPARATORS if text.count(separator, 0, _HEAD) > 1]
+    present = [separator for separator in _SEPARATORS if text.count(separator.encode(), 0, _HEAD) > 1]
     return max(present or [","], key=score)
 
 
-def text_grid(text: str, separator: str, name: str) -> Grid:
+def text_grid(text: bytes, separator: str, name: str) -> Grid:
     widths = [len(row) for row in _head(text, separator, 200) if len(row) > 1]
     width = int(np.bincount(widths or [1]).argmax())
     names = [str(number) for number in range(width)]
@@ -63,15 +67,18 @@ def text_grid(text: str, separator: str, name: str) -> Grid:
         return "skip"
 
     # Arrow takes a quote for one only straight after the separator.
-    if f'{separator} "' in text[:_HEAD]:
-        text = re.sub(rf'{re.escape(separator)} +"(?![,;\t\r\n])', separator + '"', text)
+    if f'{separator} "'.encode() in text[:_HEAD]:
+        text = re.sub(rf'({re.escape(separator)}) +"(?![,;\t\r\n])'.encode(), rb'\1"', text)
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode() + b"\n"),
+            pa.BufferReader(text),
             # Rows have numbers only without threads.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**20),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=separator,
+                newlines_in_values=b'"' in text,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
@@ -116,10 +123,11 @@ def frame_column(column: pd.Series) -> pa.Array:
     return texts.take(np.where(codes < 0, len(distinct), codes))
 
 
-def _head(text: str, separator: str, lines: int) -> list[list[str]]:
+def _head(text: bytes, separator: str, lines: int) -> list[list[str]]:
     rows: list[list[str]] = []
+    head = io.StringIO(text[:_HEAD].decode("utf-8-sig", errors="ignore"), newline="")
     with suppress(csv.Error):  # an unclosed quote is reported by the full reading
-        for row in csv.reader(io.StringIO(text[:_HEAD], newline=""), delimiter=separator, skipinitialspace=True):
+        for row in csv.reader(head, delimiter=separator, skipinitialspace=True):
             rows.append(row)
             if len(rows) == lines:
                 break

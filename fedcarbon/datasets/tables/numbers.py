@@ -67,8 +67,10 @@ def _well_formed(cells: pa.Array, mark: Mark) -> np.ndarray:
 
 
 def _cast(cells: pa.Array, where: np.ndarray) -> np.ndarray:
+    if where.all():
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     values = np.full(len(cells), np.nan)
-    values[where] = (cells if where.all() else cells.filter(where)).cast(pa.float64()).to_numpy()
+    values[where] = cells.filter(where).cast(pa.float64()).to_numpy()
     return values
 
 

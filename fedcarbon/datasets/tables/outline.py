@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, YEAR, filled, kind, spread, words
@@ -97,7 +98,7 @@ def _body_start(top: list[Row], figures: list[int]) -> int | None:
 def _is_run_of_periods(row: Row, figures: list[int]) -> bool:
     cells = [row[at] for at in figures if kind(row[at]) in ("number", "date")]
     periods = all(map(YEAR.fullmatch, cells)) or all(kind(cell) == "date" for cell in cells)
-    return periods and len(set(cells)) > max(1, len(figures) // 2)
+    return periods and len(set(cells)) > 1 and 2 * sum(bool(row[at]) for at in figures) > len(figures)
 
 
 def _names_the_time(row: Row, figures: list[int]) -> bool:
@@ -116,7 +117,9 @@ def _header(block: list[Row], below: list[Row]) -> tuple[Row, Row, int]:
     main = max(range(len(block)), key=rank)
     needed = [at for at, cells in enumerate(zip(*below, strict=True)) if any(cells)]
     names = [block[main][at] for at in needed]
-    if all(names[1:]) and len(set(names)) == len(names):  # an index column may lack a name
+    # Only an index column may lack a name, and then no row above has one for it.
+    first_is_named = names[0] or not any(row[needed[0]] for row in block[:main] if _count(row) > 2)
+    if first_is_named and all(names[1:]) and len(set(names)) == len(names):
         under = [_joined(row[at] for row in block[main + 1 :]) for at in range(len(block[main]))]
         names = [name or unit for name, unit in zip(block[main], under, strict=True)]
         return names, under, len(block) - main
@@ -155,10 +158,10 @@ def _footer_length(tail: list[Row], positions: np.ndarray, figures: list[int]) -
 
 def _without_repeated_header(grid: Grid, header: Row, body: np.ndarray, notes: list[str]) -> np.ndarray:
     """Files joined end to end repeat their header."""
-    repeats = np.ones(len(body), dtype=bool)
+    alike = np.ones(len(grid[0]), dtype=bool)
     for column, name in zip(grid, header, strict=True):
-        repeats &= pc.equal(column, name).to_numpy(zero_copy_only=False)[body]
-        if not repeats.any():
+        alike &= pc.equal(column, pa.scalar(name, column.type)).to_numpy(zero_copy_only=False)
+        if np.count_nonzero(alike) == 1:
             return body
-    notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header")
-    return body[~repeats]
+    notes.append(f"Skipped {counted(np.count_nonzero(alike[body]), 'repeat')} of the header")
+    return body[~alike[body]]

@@ -15,10 +15,14 @@ from fedcarbon.datasets.limits import MAX_CELLS
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import as_text, filled, trimmed
 from fedcarbon.datasets.tables.files import PARQUET, WORKBOOKS, File, read_files
-from fedcarbon.datasets.tables.grids import Grid, decode, find_separator, frame_column, sheet_grids, text_grid
+from fedcarbon.datasets.tables.grids import Grid, as_utf8, find_separator, frame_column, sheet_grids, text_grid
 from fedcarbon.datasets.tables.outline import find_outline
 from fedcarbon.datasets.tables.table import UNNAMED, Column, Table, label
 from fedcarbon.errors import UserError
+
+
+class NoTable(UserError):
+    """The files hold no table at all."""
 
 
 def read_tables(path: str, settings: DataSettings, notes: list[str]) -> list[Table]:
@@ -31,7 +35,7 @@ def read_tables(path: str, settings: DataSettings, notes: list[str]) -> list[Tab
             else:
                 without.append(table.name)
     if not tables:
-        raise UserError(f"{path} holds no table; it needs a row of column names with rows of numbers under it")
+        raise NoTable(f"{path} holds no table; it needs a row of column names with rows of numbers under it")
     notes.extend(f"Skipped {name}: it holds no table of numbers" for name in without)
     return tables
 
@@ -64,7 +68,7 @@ def _tables_in(file: File, settings: DataSettings, notes: list[str]) -> Iterator
         for sheet, table in sheets.items():
             yield replace(table, path=stem / sheet) if several else table
     else:
-        text = decode(file, settings.encoding, blank.notes)
+        text = as_utf8(file, settings.encoding, blank.notes)
         separator = find_separator(text)
         yield _cut(text_grid(text, separator, blank.name), replace(blank, separator=separator), settings)
 

@@ -18,6 +18,7 @@ from fedcarbon.datasets.wording import listed, quoted
 from fedcarbon.errors import UserError, choices
 
 UNNAMED = "Unnamed: "  # as pandas writes it, so that a file and its frame have the same columns
+_COUNTERS = ("", "no", "index", "row", "id")
 
 
 class UnusableTable(UserError):
@@ -56,12 +57,13 @@ class Column:
     def labels(self) -> pd.Categorical:
         """The cells as names, in name order; NaN where empty."""
         codes, cells = self.distinct
-        return pd.Categorical([label(cell) or None for cell in cells.to_pylist()]).take(codes)
+        names = pd.Categorical([label(cell) or None for cell in cells.to_pylist()])
+        return pd.Categorical.from_codes(names.codes[codes], dtype=names.dtype, validate=False)
 
     @property
     def is_counter(self) -> bool:
         """Whether its name is one that programs give to row numbers."""
-        return self.name.startswith(UNNAMED) or words(self.name) in ("", "no", "index", "row", "id")
+        return self.name.startswith(UNNAMED) or (self.name != "NO" and words(self.name) in _COUNTERS)  # NO is a gas
 
     def matches(self, pattern: str) -> bool:
         """By name in any letter case, or as a glob, which takes only columns of measurements."""
@@ -129,22 +131,26 @@ class Table:
 
     def _mark_by_context(self, column: Column) -> Mark:
         """For a column whose sample fits both conventions: only whole numbers, or only the likes of 1.234."""
-        points, commas = (pc.match_substring(column.cells, sign) for sign in ".,")
-        marked = pc.or_(points, commas)
-        if not marked.true_count:
+        cells = pc.unique(column.cells)
+        marked = cells.filter(pc.match_substring_regex(cells, r"\d[.,]|[.,]\d"))
+        if not len(marked):
             return "point"
-        if mark := decimal_mark(pc.unique(column.cells.filter(marked))) or self._mark_of_all:
+        if mark := decimal_mark(spread(marked, 10_000)) or self._mark_of_all:
             return mark
-        if not commas.true_count and self.separator != ";":  # semicolons are the separator of decimal commas
+        if (
+            not pc.match_substring(marked, ",").true_count and self.separator != ";"
+        ):  # semicolons are the separator of decimal commas
             return "point"
         if self.separator == ",":
             self.notes.append(f"Took the commas in {column.name!r} as thousands; data.decimal=comma overrides this")
             return "point"
-        example = self.locate(column, pc.index(marked, True).as_py())
+        example = self.locate(column, pc.index(column.cells, marked[0]).as_py())
         raise UserError(f"{example} may have decimals or thousands; set data.decimal=point or data.decimal=comma")
 
 
 def label(text: str) -> str:
     """A name on one line, in one Unicode form, without control characters."""
     spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    if spaced.isprintable():
+        return spaced
     return "".join(character for character in spaced if unicodedata.category(character) != "Cc")

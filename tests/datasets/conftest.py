@@ -1,0 +1,56 @@
+import textwrap
+
+import pytest
+
+from fedcarbon.datasets.load import load
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.datasets.summary import observations
+from fedcarbon.datasets.wording import moment
+from fedcarbon.errors import UserError
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return str(path)
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    """Loads a text, or a frame, with these settings."""
+
+    def read(content, **settings):
+        if isinstance(content, str | bytes):
+            return load(DataSettings(path=write(content), **settings))
+        return load(DataSettings(**settings), content)
+
+    return read
+
+
+@pytest.fixture
+def points():
+    """A panel as {site: {time: value}}."""
+
+    def points(panel):
+        sites = observations(panel).groupby("site")
+        return {name: dict(zip(map(moment, rows["time"]), rows["value"], strict=True)) for name, rows in sites}
+
+    return points
+
+
+@pytest.fixture
+def refusal(read):
+    """The one line with which the content is refused."""
+
+    def refusal(content, **settings):
+        with pytest.raises(UserError) as caught:
+            read(content, **settings)
+        assert "\n" not in str(caught.value)
+        return str(caught.value)
+
+    return refusal

@@ -1,0 +1,126 @@
+"""Finding the table in a file, and the numbers in its cells."""
+
+import numpy as np
+import pytest
+
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.datasets.tables.read import read_tables
+from fedcarbon.errors import UserError
+
+HEADER = "country,date,value\n"
+ROWS = "France,2024-01-01,1.5\nFrance,2024-01-02,2.5\nSpain,2024-01-01,3.5\nSpain,2024-01-02,4.5\n"
+PLAIN = HEADER + ROWS
+EXPECTED = {"France": {"2024-01-01": 1.5, "2024-01-02": 2.5}, "Spain": {"2024-01-01": 3.5, "2024-01-02": 4.5}}
+SAVED_AS = {
+    "titles": "Emissions, by country\n\n" + PLAIN,
+    "details right above": "Exported,2024-05-01\nRows,4\n" + PLAIN,
+    "group names": "Where,When,What\n" + PLAIN,
+    "row of units": HEADER + ",,t\n" + ROWS,
+    "footer": PLAIN + "\nSource: made up, for a test, with, many, commas\nRetrieved,2024-05-01\n,,\n",
+    "total": PLAIN + "Total,,12\n",
+    "blank rows": PLAIN.replace("Spain", "\n  \nSpain", 1),
+    "header repeated": PLAIN.replace("Spain", HEADER + "Spain", 1),
+    "tabs": PLAIN.replace(",", "\t"),
+    "decimal commas": "sep=;\n" + PLAIN.replace(",", ";").replace(".", ","),
+    "spaced quotes": "".join('"' + '", "'.join(line.split(",")) + '"\n' for line in PLAIN.splitlines()),
+    "trailing separators": HEADER + ROWS.replace("\n", ",\n"),
+    "old line ends": PLAIN.replace("\n", "\r").rstrip(),
+    "byte-order mark": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "utf-16": PLAIN.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_saved_another_way_reads_the_same(form, read, points):
+    assert points(read(SAVED_AS[form])) == EXPECTED
+
+
+def test_skipped_titles_and_footers_are_quoted_in_the_notes(read):
+    notes = "\n".join(read("My title\n\n" + PLAIN + "\nMy footnote\n").notes)
+    assert "My title" in notes
+    assert "My footnote" in notes
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("1\u00a0234,5", 1234.5),
+        ("1'234.5", 1234.5),
+        ("12,34,567.5", 1234567.5),
+        ("0,125", 0.125),
+        ("\u22127.5", -7.5),
+        ("(7.5)", -7.5),
+        ("7.5-", -7.5),
+        ("7.5 ep", 7.5),
+        ("\uff17.\uff15", 7.5),
+        ("7,5E-2", 0.075),
+    ],
+)
+def test_a_number_in_any_spelling_has_its_value(cell, number, read):
+    assert read(f"year;value\n2020;1\n2021;{cell}\n").sites[0].values.tolist() == [1, number]
+
+
+@pytest.mark.parametrize("marker", ["", "-", "\u2014", ":", ": c", "..", "n/a", "NaN", "#DIV/0!", "NO,NE", "inf"])
+def test_a_marker_of_no_value_is_a_gap(marker, read):
+    values = read(f"year;value\n2020;1\n2021;{marker}\n2022;3\n").sites[0].values
+    np.testing.assert_array_equal(values, [1, np.nan, 3])
+
+
+@pytest.mark.parametrize("cell", ["about 5", "5 k", "5 bn", "5\u00b2", "1.2.3.4"])
+def test_text_among_numbers_is_refused_by_row_and_column(cell, refusal):
+    message = refusal(f"year,value\n2019,1.5\n2020,1.5\n2021,{cell}\n2022,3.5\n")
+    assert f"row 4, column 'value': '{cell}'" in message
+
+
+@pytest.mark.parametrize(
+    ("sign", "mark", "first"), [(".", "point", 1.234), (".", "comma", 1234), (",", "comma", 1.234)]
+)
+def test_numbers_that_fit_both_conventions_need_the_setting(sign, mark, first, read, refusal):
+    text = f"year;value\n2020;1{sign}234\n2021;2{sign}345\n"
+    assert "data.decimal" in refusal(text)
+    assert read(text, decimal=mark).sites[0].values.iloc[0] == first
+
+
+def test_another_column_settles_the_decimal_mark(read):
+    assert read("year;value;share\n2020;1.234;0,5\n2021;2.345;0,25\n").sites[0].values.tolist() == [1234, 2345]
+
+
+def test_an_unquoted_separator_in_a_number_is_refused(refusal):
+    assert "row 4 has more cells" in refusal("year,value\n2019,800\n2020,900\n2021,1,234\n2022,950\n")
+
+
+def test_a_quote_that_is_never_closed_is_refused(refusal):
+    rows = "".join(f"A,{year},1\n" for year in range(2000, 2010))
+    assert "quote" in refusal("site,year,value\n" + rows + '"B,2000,1\n' + rows.replace("A", "C"))
+
+
+def test_a_stated_encoding_is_used_and_a_wrong_one_refused(read, refusal):
+    content = PLAIN.replace("Spain", "España").encode("cp1252")
+    assert read(content, encoding="cp1252").sites[0].name == "España"
+    assert "data.encoding" in refusal(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("content", [b"", b"\n\n", HEADER, ROWS, "Nothing but words.\n"])
+def test_a_file_without_header_or_rows_is_refused(content, refusal):
+    assert "holds no table" in refusal(content)
+
+
+def test_a_table_without_times_reads_with_its_two_header_rows_joined(write):
+    path = write("""
+        Make,Engine,Fuel use,,CO2
+        ,(L),City,Road,(g/km)
+        Alpha,2.4,9.9,7,199
+        Beta,3.5,11.1,,256
+        ,,,,
+        Legend,,,,
+        Engine,"size, in litres",,,
+    """)
+    (table,) = read_tables(path, DataSettings(), [])
+    frame = table.to_frame()
+    assert list(frame) == ["Make", "Engine (L)", "Fuel use City", "Fuel use Road", "CO2 (g/km)"]
+    assert frame["Make"].to_dict() == {3: "Alpha", 4: "Beta"}
+    assert frame["CO2 (g/km)"].tolist() == [199, 256]
+    with pytest.raises(UserError, match="did you mean 'Make'"):
+        table.find("Maker", "target")
