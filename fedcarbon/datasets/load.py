@@ -1,24 +1,37 @@
 """The one way in: settings, and perhaps a frame, to a panel."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import pandas as pd
 
-from fedcarbon.datasets.assemble import assemble
-from fedcarbon.datasets.naming import name_after_files, unify_names
-from fedcarbon.datasets.records import Records, concatenate, table_records
+from fedcarbon.datasets.assembly.assemble import assemble
+from fedcarbon.datasets.assembly.naming import name_after_files, unify_names
+from fedcarbon.datasets.layouts.records import Records, concatenate, table_records
+from fedcarbon.datasets.layouts.zones import check_zone
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import frame_table, read_tables
 from fedcarbon.datasets.tables.table import Table, UnusableTable
 from fedcarbon.datasets.wording import listed
-from fedcarbon.datasets.zones import check_zone
 from fedcarbon.errors import UserError, choices
+
+_DEMO_SETTINGS = ("sites", "days", "seed")
 
 
 def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
     """The panel in `frame` if there is one, else in the files at `settings.path`, else from `settings.source`."""
     check_zone(settings.timezone)
+    panel = _load(settings, frame)
+    defaults = vars(DataSettings())
+    changed = [key for key, value in vars(settings).items() if value != defaults[key] and key != "source"]
+    if idle := [f"data.{key}" for key in changed if (key in _DEMO_SETTINGS) != panel.synthetic]:
+        note = f"Ignored {listed(idle)}: {'not' if panel.synthetic else 'only'} for the demo data"
+        return replace(panel, notes=(*panel.notes, note))
+    return panel
+
+
+def _load(settings: DataSettings, frame: pd.DataFrame | None) -> Panel:
     if frame is not None:
         return _panel([frame_table(frame, settings)], settings, "A data frame", [])
     if settings.path is not None:

@@ -30,6 +30,7 @@ class DataSettings:
     sheet: str | None = None
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
+    empty: tuple[str | int | float, ...] = ()  # further spellings of "no value", such as -999
     dayfirst: bool | None = None
     time_format: str | None = None
     max_megabytes: int = 1024

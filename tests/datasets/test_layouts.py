@@ -144,3 +144,29 @@ def test_covariates_are_used_only_when_named_and_future_ones_run_on(read):
 )
 def test_a_covariate_that_cannot_be_one_is_refused(settings, cause, refusal):
     assert cause in refusal(WEATHER, **settings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year,France power,Spain power\n2020,1,2\n2021,3,4\n",
+        "year,Gas,Gas price\n2020,1,2\n2021,3,4\n",
+        "site,source,year,value\nA,survey,2020,1\nA,model,2020,2\nA,survey,2021,1\n",
+    ],
+)
+def test_series_that_may_not_be_parts_are_not_summed_unasked(text, refusal):
+    assert "part" in refusal(text)
+
+
+def test_a_kind_of_area_is_not_the_area(read):
+    rows = "".join(f"{area},{year},1\n" for area in ("EU,Continental", "Peru,Country") for year in (2020, 2021))
+    assert [site.name for site in read("Area,Area type,Year,Value\n" + rows).sites] == ["EU", "Peru"]
+
+
+def test_a_frame_may_have_years_for_an_index_and_flags_and_lists_for_columns(read):
+    frame = pd.DataFrame({"y": [1, 2], "strike": [True, False], "tags": [["a"], []]}, index=[2020, 2021])
+    assert read(frame, future=("strike",)).sites[0].future["strike"].tolist() == [1, 0]
+
+
+def test_a_setting_of_the_demo_given_with_a_file_is_pointed_out(read):
+    assert read(LAYOUTS["long"], sites=1).notes[-1] == "Ignored data.sites: only for the demo data"

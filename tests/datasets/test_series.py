@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fedcarbon.datasets import assemble
+from fedcarbon.datasets.assembly import assemble
 from fedcarbon.datasets.summary import summarize
 
 NAN = np.nan

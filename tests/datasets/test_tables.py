@@ -124,3 +124,22 @@ def test_a_table_without_times_reads_with_its_two_header_rows_joined(write):
     assert frame["CO2 (g/km)"].tolist() == [199, 256]
     with pytest.raises(UserError, match="did you mean 'Make'"):
         table.find("Maker", "target")
+
+
+def test_a_first_row_of_values_that_look_like_years_is_data(read):
+    assert read("year,load\n1990,1995\n1991,2001\n").sites[0].values.tolist() == [1995, 2001]
+
+
+def test_rows_that_leave_out_their_last_cells_keep_their_place(refusal):
+    assert "row 6, column 'value'" in refusal("year,value,remark\n2018,1,a\n2019,2\n2020,3,b\n2021,4,c\n2022,oops\n")
+
+
+@pytest.mark.parametrize("name", ["Buë Sîsâ-Roçnüvä", "北京", "Łódź", "CO\u2082 µg/m³"])
+def test_a_name_in_utf8_is_never_taken_for_another_encoding(name, read):
+    assert read(f"{name},site,year,value\n,{name},2020,1\n,{name},2021,2\n").sites[0].name == name
+
+
+def test_a_number_that_may_mean_no_value_is_pointed_out_until_it_is_declared(read):
+    text = "year,value\n2020,1\n2021,-999\n2022,3\n"
+    assert any("-999" in note and "data.empty" in note for note in read(text).notes)
+    np.testing.assert_array_equal(read(text, empty=(-999,)).sites[0].values, [1, np.nan, 3])

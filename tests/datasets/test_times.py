@@ -43,6 +43,7 @@ def test_times_in_any_spelling_give_their_calendar(times, pattern, heading, read
     ("cells", "times"),
     [
         (["2023Q3", "2023-Q4", "Q1 2024", "2024 Q2"], QUARTERS),
+        (["2009-10", "2010-11", "2011-12"], pd.date_range("2009", periods=3, freq="YS")),
         (range(45321, 45325), DAYS),
         (range(1706572800, 1706572800 + 4 * 86400, 86400), DAYS),
     ],

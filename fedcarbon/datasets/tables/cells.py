@@ -20,7 +20,7 @@ YEAR = re.compile(r"(1[7-9]|2[01])\d\d(\.0)?")
 TOTAL = re.compile(r"(grand )?totals?|sum|all( sectors| sources| fuels)?|gesamt|summe|insgesamt", re.IGNORECASE)
 CLOCK = re.compile(r"\d\d?(:\d\d.*| ?[ap]m)", re.IGNORECASE)
 TIME_NAME = re.compile(
-    r"date|time|date ?time|timestamp|ds|day|week|month|quarter|year|period|time period"
+    r"date|time|date ?time|timestamp|ds|day|week|month|quarter|year|period|time period|yyyy ?mm( ?dd)?"
     r"|datum|zeit|jahr|fecha|año|année|anno|ano|日期|年份"
 )
 _NUMBER = re.compile(r"[-+\u2212(]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?\*?( [a-z]{1,3})?")
@@ -28,7 +28,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"([a-z]{3,9},? )?("
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{8}(?=T)|\d{4}年.*"
-    r"|\d{4}([-/]|[- ]?[mqw])\d\d?|\d\d?[-/]\d{4}|q\d[- /]?\d{4}"
+    r"|\d{4}([-/]|[- ]?[mqw])\d\d?|\d{4}[-/]\d{4}|\d\d?[-/]\d{4}|q\d[- /]?\d{4}"
     rf"|(\d\d?(st|nd|rd|th)?[-. /]*)?{_MONTH}[-, /]*(\d\d?(st|nd|rd|th)?[-, /]+)?(\d\d|\d{{4}})"
     rf"|\d{{4}}[- /]{_MONTH}([- /]\d\d?)?"
     r")([T, ]+\d.*)?",

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, pairwise
 
 import charset_normalizer
 import numpy as np
@@ -22,7 +22,7 @@ from fedcarbon.errors import UserError, choices
 Grid = list[pa.Array]  # position i of each column is row i + 1 of the file
 TEXT = pa.large_string()
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
-_USUAL = ["ascii", "utf_8", "utf_16", "cp1252"]
+_USUAL = ["utf_8", "utf_16", "cp1252"]
 _HEAD = 2**18  # bytes in which to find the separator and the width
 
 
@@ -33,7 +33,7 @@ def as_utf8(file: File, encoding: str | None, notes: list[str]) -> bytes:
         match = charset_normalizer.from_bytes(file.content, steps=1, chunk_size=1, cp_isolation=_USUAL).best()
         if match is None:
             raise UserError(f"{file.path.name} is not text in a usual encoding; check the file, or set data.encoding")
-        if match.encoding in ("ascii", "utf_8"):
+        if match.encoding == "utf_8":
             return file.content
         encoding = match.encoding
         notes.append(f"Read as {encoding} text; if names look wrong, set data.encoding")
@@ -82,12 +82,11 @@ def text_grid(text: bytes, separator: str, name: str) -> Grid:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
-        grid = [column.combine_chunks() for column in table.columns]
         if ragged:
-            grid = _with_ragged_rows(grid, ragged, separator, name)
+            table = _with_ragged_rows(table, ragged, separator, name)
     except (pa.ArrowInvalid, csv.Error) as error:
         raise UserError(f"{name} is not a well-formed table; look for a quote that is never closed") from error
-    return [trimmed(column) for column in grid]
+    return [trimmed(column.combine_chunks()) for column in table.columns]
 
 
 def sheet_grids(file: File, sheet: str | None, notes: list[str]) -> Iterator[tuple[str, Grid]]:
@@ -118,6 +117,8 @@ def frame_column(column: pd.Series) -> pa.Array:
         column = column.dt.start_time
     if column.dtype.kind in "fiu":
         return pc.fill_null(pa.array(column.to_numpy(), from_pandas=True).cast(TEXT), "")
+    if column.dtype == object:  # it may hold anything, lists included
+        column = column.map(as_text, na_action="ignore")
     codes, distinct = pd.factorize(column)
     texts = trimmed(pa.array([*map(as_text, distinct), ""], TEXT))
     return texts.take(np.where(codes < 0, len(distinct), codes))
@@ -134,20 +135,22 @@ def _head(text: bytes, separator: str, lines: int) -> list[list[str]]:
     return rows
 
 
-def _with_ragged_rows(grid: Grid, ragged: dict[int, str], separator: str, name: str) -> Grid:
+def _with_ragged_rows(table: pa.Table, ragged: dict[int, str], separator: str, name: str) -> pa.Table:
     """Puts back the rows with too few or too many cells, which Arrow cannot hold."""
     rows = [next(csv.reader(io.StringIO(text, newline=""), delimiter=separator), []) for text in ragged.values()]
     for number, row in zip(ragged, rows, strict=True):
         if any(cell.count("\n") > 2 and cell.count(separator) > 2 for cell in row[-1:]):
             raise UserError(f"{name}, row {number + 1}: a quote is never closed; close or remove it")
-    regular = len(grid[0])
-    is_ragged = np.zeros(regular + len(rows), dtype=bool)
-    is_ragged[list(ragged)] = True
-    order = np.where(is_ragged, regular + is_ragged.cumsum(), (~is_ragged).cumsum()) - 1
     # Cells far beyond the table's width are a footer's prose, split at its commas.
-    width = min(max(len(grid), *map(len, rows)), 2 * len(grid) + 2)
-    padded = grid + [pa.repeat(pa.scalar("", TEXT), regular)] * (width - len(grid))
-    return [
-        pa.concat_arrays([column, pa.array([row[at] if at < len(row) else "" for row in rows], TEXT)]).take(order)
-        for at, column in enumerate(padded)
-    ]
+    for at in range(table.num_columns, min(max(map(len, rows)), 2 * table.num_columns + 2)):
+        table = table.append_column(str(at), pa.repeat(pa.scalar("", TEXT), len(table)))
+    cells = [[row[at] if at < len(row) else "" for row in rows] for at in range(table.num_columns)]
+    mended = pa.table(cells, schema=table.schema)
+
+    numbers = np.fromiter(ragged, dtype=int)
+    places = numbers - np.arange(len(numbers))  # how many whole rows come before each ragged one
+    pieces, done = [], 0
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(places)) + 1, len(places)]):
+        pieces += [table[done : places[start]], mended[start:stop]]
+        done = places[start]
+    return pa.concat_tables([*pieces, table[done:]])

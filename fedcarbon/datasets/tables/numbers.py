@@ -19,6 +19,7 @@ _FORMS = {
 }
 _FULL_WIDTH = {code + 0xFEE0: code for code in map(ord, "0123456789.,+-()")}
 _TO_ASCII = _FULL_WIDTH | {0x2212: ord("-"), 0x2013: ord("-")}
+_TRUTH = {"true": "1", "false": "0"}
 # Statistical offices' status letters. None of them is a multiplier or a unit, as k, m, t and bn would be.
 _FLAG = re.compile(r"(?<=\d)(?: (?!bn)([bcdefinprsuz]{1,3})| ?[(\[]([a-z])[)\]]| ?(\*+))$")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(\D|$))")
@@ -75,7 +76,7 @@ def _cast(cells: pa.Array, where: np.ndarray) -> np.ndarray:
 
 
 def _tidy(cell: str, flags: set[str]) -> str:
-    text = cell.translate(_TO_ASCII)
+    text = _TRUTH.get(cell.lower()) or cell.translate(_TO_ASCII)
     if flag := _FLAG.search(text):
         flags.add(flag[0].strip())
         text = text[: flag.start()]

@@ -84,9 +84,9 @@ def _body_start(top: list[Row], figures: list[int]) -> int | None:
     named = False  # whether a row so far gives every figure column a name of its own
     for at, row in enumerate(top):
         numbers, texts = _tally(row, figures)
-        if not named and (_is_run_of_periods(row, figures) or _names_the_time(row, figures)):
-            start, named = at + 1, numbers > 1
-        elif texts and not numbers:
+        if (texts and not numbers) or (
+            not named and (_is_run_of_periods(row, figures) or _names_the_time(row, figures))
+        ):
             start = at + 1
             named = len({row[column] for column in figures} - {""}) == len(figures)
         elif start is not None and numbers > texts and numbers >= min(2, len(figures)):
@@ -142,18 +142,23 @@ def _footer_length(tail: list[Row], positions: np.ndarray, figures: list[int]) -
     last = max((at for at, row in enumerate(tail) if _tally(row, figures)[0] >= min(2, len(figures))), default=None)
     if last is None:
         return 0
-    # Rows that follow without a break are data with few values, unless they are words alone.
-    while last + 1 < len(tail):
-        row = tail[last + 1]
-        numbers, _ = _tally(row, figures)
-        shaped = all(bool(cell) == bool(tail[last][at]) for at, cell in enumerate(row) if at not in figures)
-        adjoins = positions[last + 1] == positions[last] + 1
-        if not (shaped and _count(row) > 1 and (numbers or (adjoins and not _tally(row, figures)[1]))):
-            break
+    adjoins = np.diff(positions) == 1
+    while last + 1 < len(tail) and _continues(tail[last], tail[last + 1], figures, adjoins[last]):
         last += 1
     label = next(filter(None, tail[last])).rstrip(":")
     is_total = last > 0 and TOTAL.fullmatch(label) and not any(label in row for row in tail[:last])
     return len(tail) - last - (0 if is_total else 1)
+
+
+def _continues(above: Row, row: Row, figures: list[int], adjoins: bool) -> bool:
+    """Whether a row with hardly any figures is data all the same, rather than a footnote."""
+    numbers, texts = _tally(row, figures)
+    same_labels = all(bool(cell) == bool(above[at]) for at, cell in enumerate(row) if at not in figures)
+    if not numbers:
+        return adjoins and same_labels and not texts and _count(row) > 1
+    if any({kind(above[at]), kind(row[at])} == {"number", "date"} for at in figures):
+        return False
+    return adjoins or (same_labels and not texts and _count(row) > 1)
 
 
 def _without_repeated_header(grid: Grid, header: Row, body: np.ndarray, notes: list[str]) -> np.ndarray:
@@ -163,5 +168,5 @@ def _without_repeated_header(grid: Grid, header: Row, body: np.ndarray, notes: l
         alike &= pc.equal(column, pa.scalar(name, column.type)).to_numpy(zero_copy_only=False)
         if np.count_nonzero(alike) == 1:
             return body
-    notes.append(f"Skipped {counted(np.count_nonzero(alike[body]), 'repeat')} of the header")
+    notes.append(f"Skipped {counted(int(alike[body].sum()), 'repeat')} of the header")
     return body[~alike[body]]

@@ -13,7 +13,7 @@ import pyarrow.parquet
 
 from fedcarbon.datasets.limits import MAX_CELLS
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.tables.cells import as_text, filled, trimmed
+from fedcarbon.datasets.tables.cells import YEAR, as_text, filled, trimmed
 from fedcarbon.datasets.tables.files import PARQUET, WORKBOOKS, File, read_files
 from fedcarbon.datasets.tables.grids import Grid, as_utf8, find_separator, frame_column, sheet_grids, text_grid
 from fedcarbon.datasets.tables.outline import find_outline
@@ -41,15 +41,16 @@ def read_tables(path: str, settings: DataSettings, notes: list[str]) -> list[Tab
 
 
 def frame_table(frame: pd.DataFrame, settings: DataSettings, name: str = "the frame", path: str = "site") -> Table:
-    """A frame as a table. An index that has names or times counts among its columns."""
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+    """A frame as a table. An index of anything but row numbers counts among its columns."""
+    index = frame.index
+    if any(index.names) or not pd.api.types.is_integer_dtype(index) or all(YEAR.fullmatch(str(key)) for key in index):
         frame = frame.reset_index(allow_duplicates=True)
     columns = []
     for key, cells in frame.items():
         heading = " ".join(map(as_text, key if isinstance(key, tuple) else [key]))
         mark = "point" if cells.dtype.kind in "fiu" else settings.decimal
         columns.append(Column(heading, frame_column(cells), mark=mark))
-    return Table(name, PurePath(path), _by_name(columns), np.arange(1, len(frame) + 1))
+    return Table(name, PurePath(path), _by_name(columns, settings), np.arange(1, len(frame) + 1))
 
 
 def _tables_in(file: File, settings: DataSettings, notes: list[str]) -> Iterator[Table]:
@@ -78,9 +79,7 @@ def _parquet(file: File) -> pd.DataFrame:
         parquet = pyarrow.parquet.ParquetFile(io.BytesIO(file.content))
         if parquet.metadata.num_rows * parquet.metadata.num_columns > MAX_CELLS:
             raise UserError(f"{file.path.name} is over the limit of {MAX_CELLS:,} cells; save a part of it")
-        table = parquet.read()
-        flat = [at for at, column in enumerate(table.schema) if not pa.types.is_nested(column.type)]
-        return table.select(flat).to_pandas()
+        return parquet.read().to_pandas(date_as_object=False)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"Cannot read {file.path.name} as Parquet; check the file, or export it again") from error
 
@@ -102,7 +101,7 @@ def _cut(grid: Grid, blank: Table, settings: DataSettings) -> Table:
             )
         if name or filled(cells).any():
             columns += _unpacked(Column(name, cells, unit, settings.decimal))
-    return replace(blank, columns=_by_name(columns), rows=body + 1, title=outline.title)
+    return replace(blank, columns=_by_name(columns, settings), rows=body + 1, title=outline.title)
 
 
 def _unpacked(column: Column) -> list[Column]:
@@ -116,11 +115,16 @@ def _unpacked(column: Column) -> list[Column]:
     return [replace(column, name=name, cells=trimmed(pc.list_element(pieces, at))) for at, name in enumerate(names)]
 
 
-def _by_name(columns: list[Column]) -> dict[str, Column]:
+def _by_name(columns: list[Column], settings: DataSettings) -> dict[str, Column]:
+    """Each column under a name of its own, and without the user's markers of no value."""
     named: dict[str, Column] = {}
     for at, column in enumerate(columns):
         name = label(column.name) or f"{UNNAMED}{at}"
         if name in named:
             name = f"{name} #{at + 1}"
-        named[name] = replace(column, name=name)
+        cells = column.cells
+        if settings.empty:
+            markers = pa.array(map(as_text, settings.empty), cells.type)
+            cells = pc.if_else(pc.is_in(cells, markers), pa.scalar("", cells.type), cells)
+        named[name] = replace(column, name=name, cells=cells)
     return named

@@ -18,6 +18,7 @@ from fedcarbon.datasets.wording import listed, quoted
 from fedcarbon.errors import UserError, choices
 
 UNNAMED = "Unnamed: "  # as pandas writes it, so that a file and its frame have the same columns
+_SENTINELS = (-99.99, -999, -9999)
 _COUNTERS = ("", "no", "index", "row", "id")
 
 
@@ -106,10 +107,13 @@ class Table:
         values, unread, markers, flags = parse_numbers(column.cells, mark)
         if len(unread):
             raise UserError(
-                f"{self.locate(column, unread[0])} is not a number with a decimal {mark}; correct or empty the cell"
+                f"{self.locate(column, unread[0])} is not a number with a decimal {mark}; "
+                "correct it, or list it in data.empty if it means no value"
             )
         if markers:
             self.notes.append(f"Took as empty: {listed(map(repr, sorted(markers)))}")
+        if (lowest := np.fmin.reduce(values, initial=0)) in _SENTINELS:
+            self.notes.append(f"Kept {lowest:g} in {column.name!r} as a number; if it means no value, see data.empty")
         if flags:
             self.notes.append("Ignored the flags that follow some numbers")
         return values
@@ -131,8 +135,8 @@ class Table:
 
     def _mark_by_context(self, column: Column) -> Mark:
         """For a column whose sample fits both conventions: only whole numbers, or only the likes of 1.234."""
-        cells = pc.unique(column.cells)
-        marked = cells.filter(pc.match_substring_regex(cells, r"\d[.,]|[.,]\d"))
+        marked = column.cells.filter(pc.invert(pc.ascii_is_decimal(column.cells)))  # spares most cells the pattern
+        marked = marked.filter(pc.match_substring_regex(marked, r"\d[.,]|[.,]\d"))
         if not len(marked):
             return "point"
         if mark := decimal_mark(spread(marked, 10_000)) or self._mark_of_all:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedcarbon.datasets.calendars import Calendar, UnusableSite, fit_calendar, infer_frequency
+from fedcarbon.datasets.assembly.calendars import Calendar, UnusableSite, fit_calendar, infer_frequency
+from fedcarbon.datasets.assembly.placement import Placement
 from fedcarbon.datasets.countries import holiday_countries
+from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.limits import MAX_CELLS, MAX_SITES
-from fedcarbon.datasets.placement import Placement
-from fedcarbon.datasets.records import Records
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.wording import counted, listed

@@ -7,15 +7,15 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from fedcarbon.datasets.dates import SECONDS, Times, parse_times
-from fedcarbon.datasets.layout import Layout, find_layout
+from fedcarbon.datasets.layouts.dates import SECONDS, Times, parse_times
+from fedcarbon.datasets.layouts.layout import Layout, find_layout
+from fedcarbon.datasets.layouts.time_columns import MONTHS, row_times
+from fedcarbon.datasets.layouts.units import heading_unit, table_unit, without_unit
+from fedcarbon.datasets.layouts.zones import resolve
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable, label
-from fedcarbon.datasets.time_columns import MONTHS, row_times
-from fedcarbon.datasets.units import heading_unit, table_unit, without_unit
 from fedcarbon.datasets.wording import counted, listed
-from fedcarbon.datasets.zones import resolve
 from fedcarbon.errors import UserError, choices
 
 

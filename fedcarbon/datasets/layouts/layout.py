@@ -1,25 +1,26 @@
 """Which column of a table is what. Settings come first, then plain evidence; a real choice is left to the user."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from fedcarbon.datasets.countries import country_code
-from fedcarbon.datasets.label_columns import find_part, find_site, is_label
+from fedcarbon.datasets.layouts.label_columns import find_part, find_site, is_label
+from fedcarbon.datasets.layouts.time_columns import FIELDS, MONTHS, find_period_columns, find_time_columns
+from fedcarbon.datasets.layouts.units import without_unit
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable
-from fedcarbon.datasets.time_columns import FIELDS, MONTHS, find_period_columns, find_time_columns
-from fedcarbon.datasets.units import without_unit
 from fedcarbon.datasets.wording import listed
 from fedcarbon.errors import UserError
 
 Across = Literal["times", "months", "sites", "parts"]
-_SECTOR = re.compile(
-    r"\b(power|energy|electricity|industry|industrial|transport|transportation|residential|commercial|buildings?"
-    r"|aviation|shipping|agriculture|waste|heating|coal|oil|gas|cement|flaring|other)\b"
-)
+_SECTOR_WORDS = {
+    *("power", "energy", "electricity", "industry", "industrial", "processes", "transport", "transportation"),
+    *("residential", "commercial", "building", "buildings", "aviation", "shipping", "agriculture", "waste", "heating"),
+    *("coal", "oil", "gas", "cement", "flaring", "other"),
+}
+_QUALIFIERS = {"domestic", "international", "ground", "road", "natural", "and", "sector", "emissions", "co2"}
 _VALUE = ("value", "y", "obs value")
 _UNIT = ("unit", "units", "unit measure", "unit of measure", "uom")
 
@@ -45,6 +46,8 @@ def find_layout(table: Table, settings: DataSettings) -> Layout:
     if periods:
         time = []
     elif not time:
+        if settings.value:
+            _named(table, settings.value, "data.value")  # a mistyped pattern hides the columns of years
         raise UnusableTable(f"{table.name} has no dates in {listed(table.columns)}; name the column with data.time")
 
     site = table.find(settings.site, "data.site") if settings.site and settings.site != "file" else None
@@ -117,9 +120,7 @@ def _across(
     countries = [heading for heading in headings if country_code(heading)]
     if not site and (len(countries) == len(values) or 2 * sum(len(name) > 3 for name in countries) >= len(values)):
         return values, "sites"
-    if all(_SECTOR.search(words(name)) or TOTAL.fullmatch(name) for name in headings) and not any(
-        {"price", "share", "per", "intensity", "use", "demand"} & set(words(name).split()) for name in headings
-    ):
+    if all(map(_is_sector, headings)):
         return values, "parts"
     names = sorted(column.name for column in values)
     raise UserError(
@@ -127,6 +128,12 @@ def _across(
         f"{'' if chosen else 'choose one with data.value=NAME, or '}sum them with data.columns=parts"
         f"{'' if site else ', or take each as a site with data.columns=sites'}"
     )
+
+
+def _is_sector(heading: str) -> bool:
+    """True of "Ground transport", but not of "Gas price" or "France power", which must not be summed unasked."""
+    telling = set(words(heading).split()) - _QUALIFIERS
+    return bool(TOTAL.fullmatch(heading) or (telling and telling <= _SECTOR_WORDS))
 
 
 def _describe(layout: Layout, table: Table) -> list[str]:

@@ -6,23 +6,26 @@ import re
 import numpy as np
 import pandas as pd
 
+from fedcarbon.datasets.layouts.time_columns import FIELDS
 from fedcarbon.datasets.tables.cells import words
 from fedcarbon.datasets.tables.table import Column, Table
-from fedcarbon.datasets.time_columns import FIELDS
 from fedcarbon.datasets.wording import listed
 from fedcarbon.errors import UserError
 
 # Words that head a column of sites, from the most particular to the most general.
 _SITE_WORDS = (
-    *("unique id", "site", "station", "plant", "facility", "installation", "building", "meter", "company"),
+    *("unique id", "site", "station", "plant", "facility", "installation", "building", "meter", "company", "firm"),
     *("city", "county", "province", "state", "grid", "zone", "location", "region"),
     *("country", "nation", "party", "entity", "geo", "area", "iso", "name", "id"),
 )
-_PART = re.compile(r"\b(sector|subsector|part|fuel|category|source|activity|scope)s?\b")
+_ATTRIBUTE = re.compile(r" (type|kind|group|class|category|level|size|status) ")  # "Area type" names no area
+_PART = re.compile(r"\b(sector|subsector|part|fuel|category|scope)s?\b")
 
 
 def _site_rank(column: Column) -> int | None:
     name = f" {words(column.name)} "
+    if _ATTRIBUTE.search(name):
+        return None
     return next((rank for rank, word in enumerate(_SITE_WORDS) if f" {word} " in name), None)
 
 
@@ -72,7 +75,7 @@ def find_part(labels: list[Column], site: Column | None, time: list[Column], tab
     candidates = []
     for column in (column for column in labels if _PART.search(words(column.name))):
         slots = math.prod([len(key.distinct[1]) for key in [*sites, *time]])
-        # A label that tells no two rows apart, such as a plant's fuel or the source of a figure, is not a part.
+        # A label that tells no two rows apart, such as a plant's fuel, is not a part.
         if len(column.distinct[1]) == 1:
             is_part = "sector" in words(column.name)
         else:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.records import Records
+from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.wording import listed, moment
 from fedcarbon.errors import UserError
 
@@ -69,7 +69,7 @@ def _differing(records: Records, rows: np.ndarray) -> dict[str, str]:
 def _where(labels: dict[str, str]) -> str:
     """The setting, as it is typed in a shell."""
     pairs = (
-        f"{name}:{text}" if text.replace("_", "").isalnum() and text.isascii() else f'{name}:"{text}"'
+        f"{name}:{text}" if text.isidentifier() and text.isascii() else f'{name}:"{text}"'
         for name, text in labels.items()
     )
     return f"data.where='{{{','.join(pairs)}}}'"

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.dates import SECONDS, Times
+from fedcarbon.datasets.layouts.dates import SECONDS, Times
 from fedcarbon.datasets.wording import moment
 from fedcarbon.errors import UserError, choices
 from fedcarbon.frequency import DAY

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -131,30 +132,40 @@ def _from_counts(cells: pa.Array, notes: list[str]) -> Times | None:
 
 def _parse_days(written: list[str], dayfirst: bool | None, notes: list[str]) -> np.ndarray:
     texts = np.array([_rewritten(text) for text in written], dtype=object)
-    days = _first_match(texts, _FORMATS)
-    short = _first_match(np.where(np.isnat(days), texts, ""), _SHORT_YEAR_FORMATS)
+    if len(texts) > 1 and all(map(_spans_two_years, texts)):
+        notes.append(f"Dated years such as {min(written)} on 1 January of the first")
+        return _first_match(np.array([text[:4] for text in texts], dtype=object), ("%Y",))
+    either = np.array([bool(_EITHER_ORDER.fullmatch(text)) for text in texts], dtype=bool)
+    days = _first_match(np.where(either, "", texts), _FORMATS)
+    short = _first_match(np.where(np.isnat(days) & ~either, texts, ""), _SHORT_YEAR_FORMATS)
     days = np.where(np.isnat(days), short, days)
-
-    either = [at for at, text in enumerate(texts) if _EITHER_ORDER.fullmatch(text)]
-    if either:
-        days[either] = _in_either_order(texts[either], [written[at] for at in either], dayfirst, notes)
+    if either.any():
+        days[either] = _in_either_order(texts[either], list(compress(written, either)), dayfirst, notes)
     if not np.isnat(short).all() or any(text[-3] == "-" for text in texts[either]):
         notes.append("Took the last two digits of dates as a year from 1969 to 2068; data.time_format overrides this")
     return days
 
 
 def _rewritten(text: str) -> str:
-    text = text.lower()
+    text = text.lower().replace("/", "-")
+    if _EITHER_ORDER.fullmatch(text):
+        return text
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return _QUARTER.sub(lambda match: f"{match[1]}-{3 * int(match[2]) - 2}", text)
 
 
+def _spans_two_years(text: str) -> bool:
+    """A financial year, such as 2019-20."""
+    match = re.fullmatch(r"(\d{4})-(\d\d|\d{4})", text)
+    return bool(match and str(int(match[1]) + 1).endswith(match[2]))
+
+
 def _first_match(texts: np.ndarray, formats: tuple[str, ...]) -> np.ndarray:
     days = np.full(len(texts), np.datetime64("NaT"), dtype=SECONDS)
-    has_digit = np.array([any(map(str.isdigit, text)) for text in texts], dtype=bool)  # pandas reads "now" as a time
+    usable = (texts != "") & (texts != "now") & (texts != "today")  # pandas reads these words in any format
     for pattern in formats:
-        if (left := np.isnat(days) & has_digit).any():
+        if (left := np.isnat(days) & usable).any():
             days[left] = pd.to_datetime(texts[left], format=pattern, errors="coerce").to_numpy()
     return days
 

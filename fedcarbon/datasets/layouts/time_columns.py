@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from fedcarbon.datasets.dates import SECONDS, Times, naive, parse_clocks, parse_iso, parse_times
+from fedcarbon.datasets.layouts.dates import SECONDS, Times, naive, parse_clocks, parse_iso, parse_times
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import CLOCK, MARKER, TIME_NAME, TOTAL, YEAR, filled, kind, words
 from fedcarbon.datasets.tables.table import Column, Table
@@ -34,7 +34,7 @@ def find_time_columns(table: Table, settings: DataSettings) -> list[Column]:
 
     dated = [column for column in columns if column.kind == "date"]
     if "year" in fields and not any(map(_varies, dated)):
-        stamps = [column for column in columns if _is_time_as_number(column) and words(column.name) not in FIELDS]
+        stamps = [c for c in columns if _is_time_as_number(c) and words(c.name) not in FIELDS and not c.is_counter]
         if not any(map(_varies, stamps)) or "day" in fields:
             return _split_time(fields, columns)
     numeric = [column for column in columns if _is_time_as_number(column) and words(column.name) != "year"]
@@ -116,7 +116,8 @@ def _is_time_as_number(column: Column) -> bool:
     if column.is_counter or "year" in words(column.name).split()[-1:]:
         return all(map(YEAR.fullmatch, column.sample))
     name = words(column.name)
-    named = TIME_NAME.fullmatch(name) or {"date", "timestamp", "datetime"} & set(name.split())
+    whole = all(map(str.isdecimal, column.sample))
+    named = TIME_NAME.fullmatch(name) or (whole and {"date", "timestamp", "datetime"} & set(name.split()))
     return bool(named) and all(len(cell) >= 4 for cell in column.sample)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.calendars import UnusableSite
-from fedcarbon.datasets.conflicts import conflicting_values, unlike_units
-from fedcarbon.datasets.parts import sum_parts
-from fedcarbon.datasets.records import Records
+from fedcarbon.datasets.assembly.calendars import UnusableSite
+from fedcarbon.datasets.assembly.conflicts import conflicting_values, unlike_units
+from fedcarbon.datasets.assembly.parts import sum_parts
+from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.wording import counted, listed

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.calendars import UnusableSite
+from fedcarbon.datasets.assembly.calendars import UnusableSite
 from fedcarbon.datasets.tables.cells import TOTAL
 from fedcarbon.datasets.wording import counted, listed, moment
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.dates import SECONDS
+from fedcarbon.datasets.layouts.dates import SECONDS
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
 from fedcarbon.datasets.wording import counted, listed, moment
 from fedcarbon.errors import UserError

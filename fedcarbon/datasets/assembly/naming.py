@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.datasets.countries import identity
-from fedcarbon.datasets.records import Records
+from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.tables.table import label
 from fedcarbon.datasets.wording import listed
 

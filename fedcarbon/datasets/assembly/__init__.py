@@ -1,0 +1,1 @@
+"""Records to one regular series for each site."""
