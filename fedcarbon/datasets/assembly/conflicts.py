@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.datasets.layouts.records import Records
-from fedcarbon.datasets.wording import listed, moment
+from fedcarbon.datasets.wording import listed, moment, setting
 from fedcarbon.errors import UserError
 
 
@@ -29,7 +29,7 @@ def conflicting_values(
     fact += f" ({table.name}, rows {listed(table.rows[records.row[rows]], 4)})"
     if differing := _differing(records, rows):
         return UserError(
-            f"{fact}, which differ in {listed(differing)}; choose one series with {_where(differing)}, "
+            f"{fact}, which differ in {listed(differing)}; choose one series with {setting('where', differing)}, "
             "or name the column in data.site or (to sum over it) data.part"
         )
     if time.tz is None and 0 < time.hour <= 3:
@@ -48,7 +48,7 @@ def unlike_units(records: Records, rows: np.ndarray, site: str, units: list[str]
         alike = rows[(records.time[rows] == records.time[rows].min()) & (records.table[rows] == records.table[rows[0]])]
         alike = alike[records.part.codes[alike] == records.part.codes[alike].min(initial=len(records.part.categories))]
         if differing := _differing(records, alike) or _differing(records, by_unit):
-            return UserError(f"{fact}; choose with {_where(differing)}")
+            return UserError(f"{fact}; choose with {setting('where', differing)}")
     return UserError(f"{fact}; choose with data.value or data.path, or state in data.unit that they are the same")
 
 
@@ -64,12 +64,3 @@ def _differing(records: Records, rows: np.ndarray) -> dict[str, str]:
     }
     differing = {name: cells for name, cells in labels.items() if len(set(cells)) > 1}
     return dict(zip(differing, max(zip(*differing.values(), strict=True), default=()), strict=True))
-
-
-def _where(labels: dict[str, str]) -> str:
-    """The setting, as it is typed in a shell."""
-    pairs = (
-        f"{name}:{text}" if text.isidentifier() and text.isascii() else f'{name}:"{text}"'
-        for name, text in labels.items()
-    )
-    return f"data.where='{{{','.join(pairs)}}}'"

@@ -9,7 +9,7 @@ import pandas as pd
 from fedcarbon.datasets.layouts.time_columns import FIELDS
 from fedcarbon.datasets.tables.cells import words
 from fedcarbon.datasets.tables.table import Column, Table
-from fedcarbon.datasets.wording import listed
+from fedcarbon.datasets.wording import listed, setting
 from fedcarbon.errors import UserError
 
 # Words that head a column of sites, from the most particular to the most general.
@@ -65,7 +65,7 @@ def find_site(labels: list[Column], time: list[Column], table: Table) -> Column 
     if _combinations(candidates, table) > _combinations([finest], table):
         names = [column.name for column in candidates]
         raise UserError(
-            f"{table.name}: any of {listed(names)} could be the site; choose with data.site='{finest.name}'"
+            f"{table.name}: any of {listed(names)} could be the site; choose with {setting('site', finest.name)}"
         )
     return finest
 
@@ -89,7 +89,7 @@ def find_part(labels: list[Column], site: Column | None, time: list[Column], tab
         names = [column.name for column in varying]
         raise UserError(
             f"{table.name}: any of {listed(names)} could be the part; "
-            f"choose with data.part='{names[0]}', or sum over all with data.part='{','.join(names)}'"
+            f"choose with {setting('part', names[0])}, or sum over all with {setting('part', ','.join(names))}"
         )
     return (varying or candidates)[:1]
 

@@ -11,7 +11,7 @@ from fedcarbon.datasets.layouts.units import without_unit
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable
-from fedcarbon.datasets.wording import listed
+from fedcarbon.datasets.wording import listed, setting
 from fedcarbon.errors import UserError
 
 Across = Literal["times", "months", "sites", "parts"]
@@ -79,14 +79,14 @@ def find_layout(table: Table, settings: DataSettings) -> Layout:
     return layout
 
 
-def _named(table: Table, names: str, setting: str) -> list[Column]:
+def _named(table: Table, names: str, key: str) -> list[Column]:
     """One name, a glob, or several of either between commas."""
     if name := next((name for name in table.columns if name.casefold() == names.casefold()), None):
-        return [table.find(names if names in table.columns else name, setting)]
+        return [table.find(names if names in table.columns else name, key)]
     found: list[Column] = []
     for pattern in map(str.strip, names.split(",")):
         matches = [column for column in table.columns.values() if column.matches(pattern)]
-        found += matches or [table.find(pattern, setting)]
+        found += matches or [table.find(pattern, key)]
     return list(dict.fromkeys(found))
 
 
@@ -123,9 +123,10 @@ def _across(
     if all(map(_is_sector, headings)):
         return values, "parts"
     names = sorted(column.name for column in values)
+    one = "" if chosen else f"choose one, as in {setting('value', names[0])}, or "
     raise UserError(
         f"{table.name} has several value columns ({listed(names, 12)}); "
-        f"{'' if chosen else 'choose one with data.value=NAME, or '}sum them with data.columns=parts"
+        f"{one}sum them with data.columns=parts"
         f"{'' if site else ', or take each as a site with data.columns=sites'}"
     )
 

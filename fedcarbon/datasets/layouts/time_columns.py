@@ -13,7 +13,7 @@ from fedcarbon.datasets.layouts.dates import SECONDS, Times, naive, parse_clocks
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import CLOCK, MARKER, TIME_NAME, TOTAL, YEAR, filled, kind, words
 from fedcarbon.datasets.tables.table import Column, Table
-from fedcarbon.datasets.wording import listed
+from fedcarbon.datasets.wording import listed, setting
 from fedcarbon.errors import UserError
 
 FIELDS = ("year", "quarter", "month", "week", "day", "hour", "minute")
@@ -98,7 +98,9 @@ def _years_in_one_pattern(years: dict[str, str], table: Table) -> dict[str, str]
         patterns[name.replace(year, "*")][name] = year
     runs = sorted(pattern for pattern, names in patterns.items() if len(names) > 1)
     if len(runs) > 1:
-        raise UserError(f"{table.name} has several runs of years ({listed(runs)}); choose with data.value='{runs[0]}'")
+        raise UserError(
+            f"{table.name} has several runs of years ({listed(runs)}); choose with {setting('value', runs[0])}"
+        )
     return patterns[runs[0]] if runs else {}
 
 
@@ -147,7 +149,9 @@ def _only(candidates: list[Column], table: Table) -> Column:
         best = list(filter(prefer, best)) or best
     if len(best) > 1:
         names = sorted(column.name for column in best)
-        raise UserError(f"{table.name} has several time columns ({listed(names)}); choose with data.time='{names[0]}'")
+        raise UserError(
+            f"{table.name} has several time columns ({listed(names)}); choose with {setting('time', names[0])}"
+        )
     return best[0]
 
 
