@@ -1,0 +1,20 @@
+"""Forecast carbon emissions together without sharing the data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from fedcarbon.errors import UserError
+
+if TYPE_CHECKING:
+    from fedcarbon.api import forecast, inspect, run, update
+    from fedcarbon.operations.folder import Run
+
+__version__ = "0.1.0"
+__all__ = ["Run", "UserError", "forecast", "inspect", "run", "update"]
+
+
+def __getattr__(name: str) -> object:
+    """The API loads on first use, which keeps `--help` and the workers from paying for it."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("fedcarbon.operations.folder" if name == "Run" else "fedcarbon.api"), name)

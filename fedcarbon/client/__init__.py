@@ -1,0 +1,1 @@
+"""A site: its data, its local state and training, and the Flower ClientApp."""

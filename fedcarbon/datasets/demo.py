@@ -18,6 +18,7 @@ from fedcarbon.errors import UserError
 from fedcarbon.frequency import DAILY
 
 START = "2020-01-01"
+UNIT = "MtCO2 per day (synthetic)"  # so that the label reaches every table and chart
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def demo_panel(sites: int, days: int, seed: int) -> Panel:
         name = f"{country.name} {repeat + 1}" if repeat else country.name
         total = pd.Series(sum(parts[sector.name].to_numpy() for sector in _SECTORS), index=index)
         nothing = pd.DataFrame(index=index)
-        series.append(SiteSeries(name, DAILY, total, parts, nothing, nothing, country.code, "MtCO2 per day"))
+        series.append(SiteSeries(name, DAILY, total, parts, nothing, nothing, country.code, UNIT))
     return Panel(tuple(sorted(series, key=lambda site: site.name)), source="Synthetic demo data", synthetic=True)
 
 

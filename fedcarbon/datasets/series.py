@@ -1,6 +1,7 @@
 """What every reader produces: one regular series for each site."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import pandas as pd
 
@@ -30,6 +31,18 @@ class SiteSeries:
         """The calendar, continued for `extra` steps past the last observation."""
         index = self.values.index
         return pd.date_range(index[0], periods=len(index) + extra, freq=index.freq)
+
+    def position(self, time: datetime) -> int:
+        """How many steps come before `time` on the site's own clock."""
+        later = self.values.index.tz_localize(None) >= time
+        return int(later.argmax()) if later.any() else len(later)
+
+    def before(self, time: datetime | None) -> "SiteSeries":
+        if time is None:
+            return self
+        end = self.position(time)
+        frames = {name: getattr(self, name).iloc[:end] for name in ("values", "parts", "past", "future")}
+        return replace(self, **frames)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Backtests, intervals, metrics and the tables that hold them."""

@@ -1,0 +1,1 @@
+"""Forecasters. They know nothing of Flower."""

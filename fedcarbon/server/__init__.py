@@ -1,0 +1,1 @@
+"""The round loop and the Flower ServerApp. Nothing here can reach a site's data."""

@@ -1,0 +1,3 @@
+from fedcarbon.cli.main import main
+
+raise SystemExit(main())

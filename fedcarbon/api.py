@@ -1,0 +1,141 @@
+"""The Python API. It takes the commands' settings as keywords, with dicts where the commands have dots."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
+
+import yaml
+
+from fedcarbon.errors import UserError
+from fedcarbon.runtimes import workers
+from fedcarbon.settings import Settings, Tree, merge, parse, resolved
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fedcarbon.operations.folder import Run
+
+    Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
+
+Progress = Callable[[str, float], None]
+# What a saved model does not depend on.
+_FREE = {
+    "data",
+    "output",
+    "run",
+    "workers",
+    "quantiles",
+    "totals",
+    "by_part",
+    "hierarchy",
+    "rounds",
+    "quorum",
+    "deadline",
+}
+_PRELOAD = ("fedcarbon.models.hybrid.preload",)
+
+
+class Options(TypedDict, total=False):
+    """See docs/settings.md."""
+
+    data: str | Mapping[str, Any]
+    model: str | Mapping[str, Any]
+    strategy: str | Mapping[str, Any]
+    mode: Literal["federated", "local", "centralized"]
+    rounds: int
+    horizon: int
+    test_start: str
+    test_end: str
+    quantiles: Sequence[float]
+    totals: Sequence[Literal["month", "quarter", "year"]]
+    by_part: bool
+    hierarchy: Mapping[str, Sequence[str]]
+    quorum: float
+    deadline: float
+    seed: int
+    workers: int
+    output: str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    source: str
+    frequency: str
+    sites: pd.DataFrame  # a row for each
+    series: pd.DataFrame  # site, time, value
+    notes: tuple[str, ...]
+    citation: str | None
+
+
+def _quiet(activity: str, done: float) -> None:
+    pass
+
+
+def run(source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]) -> Run:
+    """Trains on a frame or a path, backtests, forecasts past the end of the data, and writes the report."""
+    settings = parse(_tree(source, options))
+    if settings.run:
+        raise UserError("run= is for `forecast` and `update`; leave it out to start a new run")
+    return _call("run", settings, source, progress, settings.workers)
+
+
+def update(
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]
+) -> Run:
+    """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is."""
+    settings = _continuing(run, _tree(source, options))
+    return _call("update", settings, source, progress, settings.workers)
+
+
+def forecast(
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]
+) -> Run:
+    """Forecasts from a saved run with newer data, without training."""
+    return _call("forecast", _continuing(run, _tree(source, options)), source, progress, 1)
+
+
+def inspect(source: Source = None, /, **options: Unpack[Options]) -> Inspection:
+    """Says how the data was understood. With `output`, also writes its observed points to `series.csv`."""
+    settings = parse(_tree(source, options))
+    from fedcarbon.operations.inspection import examine
+
+    return Inspection(**examine(settings, _frame(source)))
+
+
+def _call(command: str, settings: Settings, source: Source, progress: Progress, count: int | None) -> Run:
+    # The workers start first, and do their imports while this process does its own and reads the data.
+    with workers.started(count, _PRELOAD if settings.model.name == "hybrid" else ()) as started:
+        from fedcarbon.operations import commands
+
+        return getattr(commands, command)(commands.Call(settings, _frame(source), started, progress))
+
+
+def _frame(source: Source) -> pd.DataFrame | None:
+    return None if isinstance(source, str | os.PathLike) else source
+
+
+def _tree(source: Source, options: Mapping[str, Any]) -> Tree:
+    tree = merge(
+        {}, {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
+    )
+    return merge(tree, {"data": {"path": os.fspath(source)}}) if isinstance(source, str | os.PathLike) else tree
+
+
+def _continuing(run: Run | str | Path, changes: Tree) -> Settings:
+    """The saved run's settings, with the changes that its model can bear."""
+    folder = Path(getattr(run, "folder", run)).expanduser()  # type: ignore[arg-type]
+    if not (folder / "model").is_dir() or not (folder / "config.yaml").is_file():
+        raise UserError(f"run={folder} holds no saved model; give the folder that `run` or `update` wrote")
+    try:
+        saved = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8")) | {"workers": None}
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise UserError(f"{folder / 'config.yaml'} is damaged; restore it, or run again") from error
+    settings = parse(merge(saved, changes | {"run": str(folder)}))
+    was, now = resolved(parse(saved)), resolved(settings)
+    if fixed := [key for key in now if key not in _FREE and now[key] != was[key]]:
+        raise UserError(f"{fixed[0]} is fixed by the saved run; leave it out, or start a new run")
+    return settings

@@ -1,0 +1,77 @@
+"""Config groups: the named entries under `conf/`, and the classes that they point at.
+
+Settings and messages carry only an entry's name and options. Each machine looks the class up in its own catalog,
+so a server cannot make a site import anything that the site has not installed as an entry.
+"""
+
+import os
+import pkgutil
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from omegaconf import OmegaConf
+from pydantic import TypeAdapter, ValidationError
+
+from fedcarbon.errors import UserError, choices
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An entry of a config group, with the options that the user set on it."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@cache
+def _installed() -> list[Path]:
+    packages = ["fedcarbon", *(point.module for point in metadata.entry_points(group="fedcarbon.plugins"))]
+    return [Path(str(resources.files(package))) / "conf" for package in packages]
+
+
+def entries(group: str) -> dict[str, Path]:
+    """A group's files by name: ours, those of installed plugins, and those in the folder `FEDCARBON_CONF`."""
+    folders = [*_installed(), *map(Path, filter(None, [os.environ.get("FEDCARBON_CONF")]))]
+    return {file.stem: file for folder in folders for file in sorted((folder / group).glob("*.yaml"))}
+
+
+def entry(group: str, name: str) -> dict[str, Any]:
+    files = entries(group)
+    if name not in files:
+        raise UserError(f"unknown {group} {name!r}; {choices(name, files)}")
+    return OmegaConf.to_container(OmegaConf.load(files[name]), resolve=False)  # type: ignore[return-value]
+
+
+def build(group: str, choice: Choice) -> Any:
+    """The entry's class, with its own options and then the user's."""
+    options = entry(group, choice.name)
+    kind = pkgutil.resolve_name(options.pop("_target_"))
+    return validate(kind, options | choice.options, f"{group}.")
+
+
+def validate(kind: type[T], values: dict[str, Any], prefix: str = "") -> T:
+    """Typed settings from loose ones, or a one-line error about the first wrong key."""
+    try:
+        return TypeAdapter(kind).validate_python(values, extra="forbid")
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        path = [str(step) for step in error["loc"] if isinstance(step, str)]
+        key = prefix + ".".join(path)
+        if error["type"] == "unexpected_keyword_argument":
+            parent = key.removesuffix(path[-1])
+            valid = [parent + name for name in _keys(kind, path[:-1])]
+            raise UserError(f"unknown key {key!r}; {choices(key, valid) if valid else 'it takes none'}") from None
+        reason = error["msg"].removeprefix("Value error, ")
+        raise UserError(f"{key}={error['input']}: {reason[0].lower()}{reason[1:]}" if path else reason) from None
+
+
+def _keys(kind: Any, path: list[str]) -> list[str]:
+    for step in path:
+        hint = get_type_hints(kind)[step]
+        kind = next(option for option in (hint, *get_args(hint)) if is_dataclass(option))
+    return [field.name for field in fields(kind)]

@@ -1,0 +1,1 @@
+"""The command line: Hydra overrides in, a few lines out."""

@@ -1,0 +1,88 @@
+"""What the commands print. Users' text is never read as markup, and a pipe gets plain lines."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from fedcarbon.report.wording import figure, headline, setup
+
+if TYPE_CHECKING:
+    from fedcarbon import api
+    from fedcarbon.operations.folder import Run
+
+MOST_SITES, MOST_NOTES = 20, 8
+
+
+@contextmanager
+def progress() -> Iterator[api.Progress]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description:<26}"), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("reading", total=1.0001)
+        yield lambda activity, done: bar.update(task, description=activity, completed=done)
+
+
+def results(run: Run) -> None:
+    info = run.info
+    _print(setup(info))
+    if scores := info["scores"]:
+        metric, headings, keys = headline(info)
+        rows = [*scores.items()] if len(scores) <= MOST_SITES else []
+        rows.append((f"Mean of {len(scores)} sites", info["summary"]))
+        _print(f"Backtest {metric}:")
+        _table(["Site", *headings], ([site, *(figure(row[key], key) for key in keys)] for site, row in rows))
+    if review := info.get("review"):
+        errors = f"MAPE {figure(review['mape'])}% (naive {figure(review['naive_mape'])}%)"
+        inside = figure(review["coverage"], "coverage")
+        _print(f"The earlier forecast, on {review['points']} points since: {errors}, {inside} in the interval")
+    notes = [*info["notes"], *info["data"]["notes"]]
+    for note in notes[:MOST_NOTES]:
+        _print(f"Note: {note}")
+    if len(notes) > MOST_NOTES:
+        _print(f"The report has {len(notes) - MOST_NOTES} more notes.")
+    if citation := info["data"]["citation"]:
+        _print(f"Please cite: {citation}")
+    _print(f"Results in {run.folder}: {', '.join(name for name in info['files'] if name != 'sites')}")
+
+
+def inspection(found: api.Inspection, output: str | None) -> None:
+    _print(f"{found.source}: {len(found.sites):,} sites, {len(found.series):,} points, {found.frequency}")
+    sites = found.sites.astype(object).fillna("")
+    _table(
+        list(sites.columns),
+        ([str(cell).removesuffix(" 00:00:00") for cell in row] for row in sites.itertuples(index=False)),
+    )
+    for note in found.notes:
+        _print(f"Note: {note}")
+    if found.citation:
+        _print(f"Please cite: {found.citation}")
+    if output:
+        _print(f"The observed points are in {output}/series.csv")
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(
+        headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=None, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    _console().print(table)
+
+
+def _print(text: str) -> None:
+    _console().print(_printable(text), soft_wrap=True)
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
+
+
+def _printable(text: Any) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(text))

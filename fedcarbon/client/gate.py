@@ -1,0 +1,49 @@
+"""The one way out of a site. Every reply and every error passes here, and is logged as it leaves."""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from flwr.app import Error, Message
+
+from fedcarbon.errors import UserError
+from fedcarbon.protocol import wire
+from fedcarbon.protocol.messages import Request
+
+CLIENT_APP_RAISED = 2  # Flower's error code for this
+Filter = Callable[[Request, object], object]
+
+
+@dataclass(frozen=True)
+class Gate:
+    log: Path
+    filters: tuple[Filter, ...] = ()  # each may change a reply, or refuse it by raising `UserError`
+
+    def answer(self, message: Message, request: Request, work: Callable[[], object]) -> Message:
+        try:
+            reply = work()
+            for change in self.filters:
+                reply = change(request, reply)
+            if type(reply) is not request.reply:
+                raise TypeError(f"{type(reply).__name__} is not the reply that {request.route} may send")
+        except UserError as error:
+            return self._refuse(message, str(error))
+        except Exception as error:
+            # A library's error text can quote the data, so only the site's own operator sees it.
+            logging.getLogger(__name__).exception("%s failed", request.route)
+            return self._refuse(message, f"{request.route} failed with {type(error).__name__}")
+        content = wire.encode(reply=reply)
+        shapes = [array.shape for record in content.array_records.values() for array in record.values()]
+        self._record(message, sent=type(reply).__name__, bytes=wire.size(content), arrays=shapes)
+        return Message(content, reply_to=message)
+
+    def _refuse(self, message: Message, reason: str) -> Message:
+        self._record(message, sent="Error", reason=reason)
+        return Message(Error(CLIENT_APP_RAISED, reason), reply_to=message)
+
+    def _record(self, message: Message, **entry: object) -> None:
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8") as log:
+            log.write(json.dumps({"request": message.metadata.message_type, **entry}) + "\n")

@@ -1,0 +1,162 @@
+"""A member of the federation: one site, or all of them in centralized mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import singledispatchmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedcarbon import __version__
+from fedcarbon.client.gate import Gate
+from fedcarbon.client.recall import Recall, Recalls
+from fedcarbon.client.site import Site, SiteFiles
+from fedcarbon.client.training import LocalTrainer
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.datasets.stored import fingerprint
+from fedcarbon.errors import UserError
+from fedcarbon.evaluation.intervals import Errors
+from fedcarbon.models.base import ROUNDS, Forecaster, Learner
+from fedcarbon.protocol import messages
+from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.state import Array, Arrays
+from fedcarbon.strategies.base import Update
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What a participant brings from a saved run."""
+
+    memory: Arrays = field(default_factory=dict)  # the strategy's
+    errors: dict[str, Errors] = field(default_factory=dict)  # by site
+
+
+@dataclass
+class ParticipantState:
+    """The work of the current phase. It can be saved and loaded; if it is lost, the participant does it again."""
+
+    setup: messages.Prepare
+    learner: Any = None
+    results: dict[str, Arrays] = field(default_factory=dict)  # by stage
+    done: list[str] = field(default_factory=list)  # the stages whose local work is done
+
+
+class Participant:
+    state: ParticipantState
+
+    def __init__(self, name: str, series: Sequence[SiteSeries], folder: Path, inheritance: Inheritance) -> None:
+        """`folder` is the run's; each site writes in a folder of its own below it."""
+        self.name = name
+        self.sites = {one.name: Site(one, SiteFiles(folder, one.name)) for one in series}
+        self.gate = Gate(SiteFiles(folder, name).folder / "sent.jsonl")
+        self._recalls = Recalls(SiteFiles(folder, name).work, inheritance.memory)
+        self._errors = inheritance.errors
+
+    def handle(self, request: messages.Request, news: messages.News) -> object:
+        self.catch_up(news)
+        return self._answer(request)
+
+    def restore(self, state: ParticipantState) -> messages.Readiness:
+        job, task, cutoff = state.setup.job, state.setup.task, state.setup.phase.cutoff
+        model = model_of(job)
+        needed, histories, refused = model.rows_needed(task), [], {}
+        for name, site in self.sites.items():
+            # The learner never holds what follows the cutoff, so no model can look at it.
+            history = site.series.before(cutoff)
+            if (found := int(history.values.count())) >= needed:
+                histories.append(history)
+            elif cutoff:
+                refused[name] = f"not backtested: {needed} rows are needed before {cutoff:%Y-%m-%d}, {found} found"
+            else:
+                refused[name] = f"not forecast: {needed} rows are needed, {found} found"
+        self.state, self._setup, self._strategy = state, state.setup, strategy_of(job)
+        self._ready = tuple(history.name for history in histories)
+        self._learner: Learner = model.learner(task, histories, state.learner)
+        state.learner = self._learner.state
+        return messages.Readiness(self._ready, refused)
+
+    def catch_up(self, news: messages.News) -> None:
+        """Takes in results, first doing the local work of any stage that was missed."""
+        if news.restart and (refused := self.restore(ParticipantState(news.restart)).refused) and not self._ready:
+            raise UserError(next(iter(refused.values())))
+        for stage, result in news.results.items():
+            if stage == ROUNDS:
+                self.state.results[ROUNDS] = {"weights": self._personalize(result)}
+                continue
+            if stage not in self.state.done:
+                self._step(stage)
+            if self._setup.job.mode != "local":
+                self.state.results[stage] = result
+
+    def forecaster(self, site: str) -> Forecaster:
+        return self._learner.forecaster(site, self.state.results)
+
+    @singledispatchmethod
+    def _answer(self, request: messages.Request) -> object:
+        raise UserError(f"this site does not answer {request.route}")
+
+    @_answer.register
+    def _describe(self, request: messages.Describe) -> messages.Description:
+        sites = self.sites.values()
+        mark = fingerprint([site.series for site in sites])
+        return messages.Description(self.name, __version__, mark, tuple(site.describe() for site in sites))
+
+    @_answer.register
+    def _prepare(self, request: messages.Prepare) -> messages.Readiness:
+        return self.restore(ParticipantState(request))
+
+    @_answer.register
+    def _contribute(self, request: messages.Step) -> messages.Statistics:
+        return messages.Statistics(self._step(request.name))
+
+    @_answer.register
+    def _initialize(self, request: messages.Initialize) -> messages.Weights:
+        return messages.Weights(self._learner.objective().initial_weights())
+
+    @_answer.register
+    def _train(self, request: messages.Train) -> Update:
+        recall = self._recalls.before(self._setup.phase.name, request.round)
+        trainer = self._trainer(recall, request.round, self._setup.phase.rounds)
+        update, recall.memory = self._strategy.train(request.broadcast, recall.memory, trainer)
+        self._recalls.keep(recall, request.round)
+        return update
+
+    @_answer.register
+    def _backtest(self, request: messages.Backtest) -> messages.Scores:
+        job, window = self._setup.job, request.window
+        scores = {name: self.sites[name].backtest(self.forecaster(name), job, window) for name in self._ready}
+        return messages.Scores({name: found for name, found in scores.items() if found})
+
+    @_answer.register
+    def _forecast(self, request: messages.Forecast) -> messages.Readiness:
+        memory = self._last_recall().memory
+        for name in self._ready:
+            self.sites[name].conclude(self.forecaster(name), self._setup.job, memory, self._errors.get(name))
+        return messages.Readiness(self._ready, {})
+
+    def _step(self, stage: str) -> Arrays:
+        statistics = self._learner.step(stage, self.state.results)
+        self.state.done.append(stage)
+        if self._setup.job.mode == "local":
+            self.state.results[stage] = statistics
+            return {}
+        return statistics
+
+    def _last_recall(self) -> Recall:
+        return self._recalls.before(self._setup.phase.name, self._setup.phase.rounds + 1)
+
+    def _trainer(self, recall: Recall, number: int, rounds: int) -> LocalTrainer:
+        """The learning rate holds for the first half of the rounds, and then falls towards zero."""
+        phase = self._setup.phase
+        pace = phase.pace * min(1.0, 2 * (1 - (number - 1) / rounds))
+        occasion = self.name, phase.name, number
+        return LocalTrainer(self._learner.objective(), recall.optimizers, pace, self._setup.task.seed, occasion)
+
+    def _personalize(self, broadcast: Arrays) -> Array:
+        recall = self._last_recall()
+        weights = self._strategy.personalize(broadcast, recall.memory)
+        rounds = self._setup.phase.rounds + self._strategy.finetune
+        for number in range(self._setup.phase.rounds + 1, rounds + 1):
+            weights = self._trainer(recall, number, rounds).train(weights, track="finetune").weights
+        return weights.astype(np.float32)

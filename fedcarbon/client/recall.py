@@ -1,0 +1,43 @@
+"""What a participant carries from one round to the next.
+
+It is the only state that cannot be worked out again from the data and the server's results, so it is written after
+every round. The one before is kept too, as the server may ask for a round again when it resumes.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fedcarbon import state
+from fedcarbon.state import Arrays
+
+_PHASES = ("backtest", "final")
+
+
+@dataclass
+class Recall:
+    memory: Arrays  # the strategy's
+    phase: str = ""
+    optimizers: dict[str, Arrays] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recalls:
+    folder: Path
+    inherited: Arrays  # the strategy's memory from a saved run
+
+    def before(self, phase: str, number: int) -> Recall:
+        """The optimisers start afresh in each phase."""
+        earlier = self._earlier(phase, number)
+        recall = state.load(earlier[-1], Recall) if earlier else Recall(self.inherited)
+        return recall if recall.phase == phase else Recall(recall.memory, phase)
+
+    def keep(self, recall: Recall, number: int) -> None:
+        state.save(self._path(recall.phase, number), recall)
+        for path in self._earlier(recall.phase, number)[:-1]:
+            path.unlink()
+
+    def _path(self, phase: str, number: int) -> Path:
+        return self.folder / f"round-{_PHASES.index(phase)}-{number:06}.safetensors"
+
+    def _earlier(self, phase: str, number: int) -> list[Path]:
+        return sorted(path for path in self.folder.glob("round-*") if path < self._path(phase, number))

@@ -1,0 +1,2 @@
+source: carbon_monitor
+path: null

@@ -1,0 +1,2 @@
+source: demo
+path: null

@@ -1,0 +1,2 @@
+_target_: fedcarbon.models.baselines.Naive
+seasonal: true

@@ -1,0 +1,59 @@
+"""Makes the point forecasts of a declared hierarchy of sites add up."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pandas as pd
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.errors import UserError, choices
+from fedcarbon.evaluation.outlook import Outlook, with_point
+
+Hierarchy = Mapping[str, Sequence[str]]  # each aggregate's members
+TOLERANCE = 0.02
+
+
+def members(hierarchy: Hierarchy) -> list[str]:
+    return sorted({*hierarchy, *(name for names in hierarchy.values() for name in names)})
+
+
+def check(hierarchy: Hierarchy, sites: Sequence[SiteSeries]) -> None:
+    """Forcing forecasts to add up where the data does not would only spoil them."""
+    values = {site.name: site.values for site in sites}
+    for name in members(hierarchy):
+        if name not in values:
+            raise UserError(f"hierarchy names {name!r}, which is not a site; {choices(name, values)}")
+    try:
+        TopologicalSorter(hierarchy).prepare()
+    except CycleError as cycle:
+        raise UserError(f"hierarchy puts {cycle.args[1][0]!r} inside itself; take it out of its members") from None
+    for whole, names in hierarchy.items():
+        if late := [name for name in names if values[name].index[-1] != values[whole].index[-1]]:
+            raise UserError(f"hierarchy: {late[0]} and {whole} end at different times; cut them to the same end")
+        table = pd.concat([values[name] for name in (whole, *names)], axis=1, sort=True).dropna().to_numpy()
+        if np.abs(table[:, 1:].sum(axis=1) - table[:, 0]).sum() > TOLERANCE * np.abs(table[:, 0]).sum():
+            raise UserError(f"hierarchy: in the data, {whole} is not the sum of its members; list them all, once each")
+
+
+def reconcile(hierarchy: Hierarchy, outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:
+    """Weighted least squares (Hyndman et al., 2016): the less sure a site's forecast, the further it moves.
+
+    With constraints Cy = 0 and weights W, y becomes y - WC'(CWC')^+ Cy, at each origin and lead.
+    """
+    names = members(hierarchy)
+    if absent := [
+        name for name in names if name not in outlooks or outlooks[name].times[-1] != outlooks[names[0]].times[-1]
+    ]:
+        raise UserError(f"hierarchy: {absent[0]} has too little data to be forecast with the others; leave it out")
+    constraints = np.array(
+        [[(name == whole) - list(parts).count(name) for name in names] for whole, parts in hierarchy.items()]
+    )
+    points = np.stack([outlooks[name].band.point for name in names], axis=-1)
+    widths = [np.abs(outlooks[name].band.quantiles - outlooks[name].band.point).max(axis=0) for name in names]
+    weights = np.stack(widths, axis=-1) ** 2
+    weights += 1e-6 * weights.max(axis=-1, keepdims=True) + (weights.max(axis=-1, keepdims=True) == 0)
+    weighted = constraints * weights[..., None, :]
+    excess = np.linalg.pinv(weighted @ constraints.T, hermitian=True) @ (points @ constraints.T)[..., None]
+    points -= (excess * weighted).sum(axis=-2)
+    return {name: with_point(outlooks[name], points[..., at]) for at, name in enumerate(names)}

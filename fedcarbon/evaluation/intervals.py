@@ -1,0 +1,60 @@
+"""Causal conformal quantiles: how far off this model has lately been, at this site and lead."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from fedcarbon.frequency import Frequency
+from fedcarbon.state import Array
+
+PRIOR_ERRORS = 5  # the normal distribution counts as this many independent errors
+OVERLAP = 3  # leads over which errors from neighbouring origins stay alike
+_DEVIATION = np.sqrt(np.pi / 2)  # of a normal distribution whose mean absolute value is one
+
+
+def memory(frequency: Frequency, stride: int) -> int:
+    """How many origins calibration looks back over."""
+    return int(np.clip(2 * frequency.per_year / stride, 100, 1000))
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A record of past forecasts, as arrays of (origins, leads). A miss is NaN where the actual is unknown."""
+
+    origins: Array
+    misses: Array
+    spreads: Array
+
+    def __getitem__(self, rows: Array | slice) -> "Errors":
+        return Errors(self.origins[rows], self.misses[rows], self.spreads[rows])
+
+    def then(self, later: "Errors") -> "Errors":
+        return Errors(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(later).values(), strict=True)))
+
+    @property
+    def scores(self) -> Array:
+        return np.divide(self.misses, self.spreads, out=np.full(self.misses.shape, np.nan), where=self.spreads > 0)
+
+
+def multiples(errors: Errors, origins: Array, levels: tuple[float, ...], window: int, stride: int) -> Array:
+    """(levels, origins, leads): the multiples of the spread to add to the forecast.
+
+    At each origin, only errors whose target time has come are used. Each quantile is the mean of that of the signed
+    errors, which knows their skew, and that of their sizes, which is steadier. None crosses another, or the forecast.
+    """
+    leads = np.arange(1, errors.misses.shape[1] + 1)
+    known = np.searchsorted(errors.origins, origins[:, None] - leads, side="right")
+    scores = pd.DataFrame(np.vstack([np.full(len(leads), np.nan), errors.scores]))
+    signed, sizes = scores.rolling(window, min_periods=1), scores.abs().rolling(window, min_periods=1)
+    evidence = np.take_along_axis(signed.count().to_numpy(), known, axis=0) / np.maximum(leads / OVERLAP / stride, 1)
+    trust = evidence / (evidence + PRIOR_ERRORS)
+    by_size = {width: sizes.quantile(width).to_numpy() for width in {round(abs(2 * level - 1), 9) for level in levels}}
+    result = np.zeros((len(levels), *known.shape))
+    for row, level in zip(result, levels, strict=True):
+        side = np.sign(level - 0.5)
+        seen = (signed.quantile(level).to_numpy() + side * by_size[round(abs(2 * level - 1), 9)]) / 2
+        seen = np.nan_to_num(np.take_along_axis(seen, known, axis=0))
+        row[:] = side * np.maximum(side * (trust * seen + (1 - trust) * _DEVIATION * NormalDist().inv_cdf(level)), 0)
+    return result

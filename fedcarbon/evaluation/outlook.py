@@ -1,0 +1,168 @@
+"""One site's forecasts from a run of origins, with quantiles and what really happened."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.evaluation.intervals import Errors, memory, multiples
+from fedcarbon.evaluation.totals import Total, totals
+from fedcarbon.frequency import DAY, Frequency
+from fedcarbon.job import Job
+from fedcarbon.models.base import Forecaster, Prediction
+from fedcarbon.models.signals import carry_forward, typical_step
+from fedcarbon.state import Array
+
+CONTEXT = 6  # horizons of history that are kept with a forecast, for its chart
+
+
+@dataclass(frozen=True)
+class Band:
+    point: Array  # (origins, leads)
+    quantiles: Array  # (levels, origins, leads)
+
+    def moved_to(self, point: Array) -> "Band":
+        return Band(point, self.quantiles + (point - self.point))
+
+
+@dataclass(frozen=True)
+class Outlook:
+    site: str
+    unit: str | None
+    times: list[str]  # ISO 8601. Forecasts for times past the last are not part of the outlook
+    observed: Array  # by time
+    origins: Array  # positions among the times
+    levels: tuple[float, ...]
+    band: Band
+    naive: Array  # by origin
+    seasonal_step: float  # the error of the seasonal naive forecast in training, which is MASE's scale
+    parts: dict[str, Band] = field(default_factory=dict)
+    totals: list[Total] = field(default_factory=list)
+    insights: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def targets(self) -> Array:
+        """(origins, leads): positions among the times."""
+        return self.origins[:, None] + np.arange(1, self.band.point.shape[1] + 1)
+
+    @property
+    def actual(self) -> Array:
+        return _ahead(self.observed, self.origins, self.band.point.shape[1])
+
+
+def stride(frequency: Frequency) -> int:
+    """Steps between origins: about five origins a day for sub-daily data, moving round the clock."""
+    steps = math.ceil(frequency.season / 5) if frequency.seconds < DAY else 1
+    while math.gcd(steps, frequency.season) > 1:
+        steps += 1
+    return steps
+
+
+def backtest(forecaster: Forecaster, series: SiteSeries, job: Job, start: int, stop: int) -> tuple[Outlook, Errors]:
+    """From every origin whose next step is among the positions `start` to `stop`; and the record of its errors."""
+    origins = np.arange(start - 1, stop - 1, stride(series.frequency))
+    prediction, errors, band = _calibrated(forecaster, series, job, origins, None)
+    outlook = _outlook(series, job, origins, prediction, band, slice(start - 1, stop))
+    seconds = series.values.index.as_unit("s").asi8
+    recent = errors[-memory(series.frequency, stride(series.frequency)) :]
+    return outlook, Errors(seconds[recent.origins], recent.misses.astype(np.float32), recent.spreads.astype(np.float32))
+
+
+def forecast(forecaster: Forecaster, series: SiteSeries, job: Job, record: Errors | None) -> Outlook:
+    """From the last observation. A backtest's `record` holds truer errors than a model that has seen those days."""
+    origins = np.array([len(series.values) - 1])
+    prediction, errors, band = _calibrated(forecaster, series, job, origins, record)
+    horizon = band.point.shape[1]
+    shown = slice(max(origins[0] - CONTEXT * horizon, 0), origins[0] + horizon + 1)
+    outlook = _outlook(series, job, origins, prediction, band, shown)
+    sums, notes = totals(series, errors, job.totals, job.quantiles)
+    if len(series.future.columns) and len(series.future) < len(series.values) + horizon:
+        notes.append("known-future covariates end before the horizon does, so their last values were carried on")
+    parts = _parts(series, job, prediction, origins) if job.by_part else {}
+    return with_point(replace(outlook, parts=parts, totals=sums, notes=(*outlook.notes, *notes)), band.point)
+
+
+def with_point(outlook: Outlook, point: Array) -> Outlook:
+    """The outlook moved to another point forecast, with the parts moved in proportion so that they add up to it."""
+    sizes = {name: np.abs(part.point) + 1e-300 for name, part in outlook.parts.items()}
+    rest = point - sum(part.point for part in outlook.parts.values())
+    size = sum(sizes.values())
+    parts = {name: part.moved_to(part.point + rest * (sizes[name] / size)) for name, part in outlook.parts.items()}
+    return replace(outlook, band=outlook.band.moved_to(point), parts=parts)
+
+
+def _calibrated(
+    forecaster: Forecaster, series: SiteSeries, job: Job, origins: Array, record: Errors | None
+) -> tuple[Prediction, Errors, Band]:
+    values, every = series.values.to_numpy(), _with_past(series, origins)
+    prediction = forecaster.predict(series, every)
+    errors = _errors(values, every, prediction.point, prediction.spread)
+    if record is not None:
+        seconds = series.values.index.as_unit("s").asi8
+        record = record[np.isin(record.origins, seconds[: origins[0]])]
+        record = replace(record, origins=np.searchsorted(seconds, record.origins))
+        errors = record.then(errors[errors.origins > record.origins.max(initial=-1)])
+    return prediction, errors, _band(series, job, values, errors, prediction.point[-len(origins) :])
+
+
+def _with_past(series: SiteSeries, origins: Array) -> Array:
+    """The origins, after the earlier ones whose errors calibrate them."""
+    steps = stride(series.frequency)
+    earlier = origins[0] - steps * np.arange(memory(series.frequency, steps), 0, -1)
+    return np.r_[earlier[earlier >= min(series.frequency.season, origins[0] // 4)], origins]
+
+
+def _errors(values: Array, origins: Array, point: Array, spread: Array) -> Errors:
+    return Errors(origins, _ahead(values, origins, point.shape[1]) - point, spread)
+
+
+def _band(series: SiteSeries, job: Job, values: Array, errors: Errors, point: Array) -> Band:
+    """For the last origins of `errors`. A series that has never been negative is not forecast to be."""
+    steps, latest = stride(series.frequency), errors[-len(point) :]
+    factors = multiples(errors, latest.origins, job.quantiles, memory(series.frequency, steps), steps)
+    floor = np.where(np.fmin.accumulate(values)[latest.origins, None] < 0, -np.inf, 0.0)
+    return Band(np.maximum(point, floor), np.maximum(point + factors * latest.spreads, floor))
+
+
+def _outlook(series: SiteSeries, job: Job, origins: Array, prediction: Prediction, band: Band, shown: slice) -> Outlook:
+    values, horizon = series.values.to_numpy(), band.point.shape[1]
+    training = values[: origins[0] + 1]
+    return Outlook(
+        series.name,
+        series.unit,
+        iso(series.times(horizon)[shown], series.frequency),
+        np.r_[values, np.full(horizon, np.nan)][shown],
+        origins - shown.start,
+        job.quantiles,
+        band,
+        carry_forward(values)[origins],
+        typical_step(training, series.frequency.season) or typical_step(training),
+        insights=prediction.insights,
+        notes=prediction.notes,
+    )
+
+
+def _parts(series: SiteSeries, job: Job, prediction: Prediction, origins: Array) -> dict[str, Band]:
+    """Where the model forecasts only the total, each part keeps its latest share of it."""
+    every, total, bands = _with_past(series, origins), series.values.to_numpy(), {}
+    for name, column in series.parts.items():
+        values = np.where(np.isnan(total), np.nan, np.nan_to_num(column.to_numpy()))
+        share = carry_forward(np.divide(values, total, out=np.full(len(total), np.nan), where=total != 0))
+        point = prediction.parts.get(name, prediction.point * share[every, None])
+        errors = _errors(values, every, point, prediction.spread)
+        size = np.nanmean(np.abs(errors.scores)) if np.isfinite(errors.scores).any() else 1.0
+        bands[name] = _band(series, job, values, replace(errors, spreads=size * errors.spreads), point[-1:])
+    return bands
+
+
+def _ahead(values: Array, origins: Array, horizon: int) -> Array:
+    return np.r_[values, np.full(horizon, np.nan)][origins[:, None] + np.arange(1, horizon + 1)]
+
+
+def iso(times: pd.DatetimeIndex, frequency: Frequency) -> list[str]:
+    if times.tz:
+        return [time.isoformat() for time in times]
+    return np.datetime_as_string(times.to_numpy(), "s" if frequency.unit == "second" else "D").tolist()

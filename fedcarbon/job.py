@@ -1,0 +1,66 @@
+"""What a federation is asked to do. This is all that sites learn of the settings, so it names no path or class."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fedcarbon.catalog import Choice
+from fedcarbon.frequency import Frequency
+
+Period = Literal["month", "quarter", "year"]
+Share = Annotated[float, Field(gt=0, le=1)]
+MAX_HORIZON = 10_000
+
+
+def _iso(given: object) -> str:
+    text = str(given)
+    try:
+        time = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    except ValueError:
+        raise ValueError("write a date like 2024-01-31, or 2024-01 or 2024") from None
+    if time.tzinfo:
+        raise ValueError("write the data's own local time, without a zone")
+    return text
+
+
+Moment = Annotated[str, BeforeValidator(_iso)]
+Listed = BeforeValidator(lambda given: [given] if isinstance(given, str | float | int) else given)
+Quantiles = Annotated[
+    tuple[Annotated[float, Field(gt=0, lt=1)], ...],
+    Field(min_length=1, max_length=99),
+    Listed,
+    AfterValidator(lambda levels: tuple(sorted(set(levels)))),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    mode: Literal["federated", "local", "centralized"] = "federated"
+    model: Choice = field(default_factory=lambda: Choice("hybrid"))
+    strategy: Choice = field(default_factory=lambda: Choice("fedavg"))
+    rounds: Annotated[PositiveInt, Field(le=10_000)] = 16
+    horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
+    test_start: Moment | None = None
+    test_end: Moment | None = None
+    quantiles: Quantiles = (0.1, 0.9)
+    totals: Annotated[tuple[Period, ...], Listed] = ()
+    by_part: bool = False
+    quorum: Share = 0.5
+    deadline: PositiveFloat = 3600.0  # seconds, for each exchange
+    seed: NonNegativeInt = 0
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the sites agreed on in the handshake. With the model's settings, it fixes the shape of all shared arrays."""
+
+    frequency: Frequency
+    horizon: int
+    seed: int = 0
+    parts: tuple[str, ...] = ()
+    past: tuple[str, ...] = ()
+    future: tuple[str, ...] = ()
+    calendars: tuple[str, ...] = ()  # holiday calendars that enough sites have in common to pool their effects
+    participants: tuple[str, ...] = ()  # those who exchange anything; none in local mode

@@ -1,0 +1,111 @@
+"""The contract of a model: settings, from which come a learner, from which comes a forecaster for each site."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fedcarbon.job import Task
+from fedcarbon.state import Array, Arrays
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from fedcarbon.datasets.series import SiteSeries
+
+ROUNDS = "rounds"  # the stage in which a strategy trains the weights; its result is {"weights": ...}
+Results = Mapping[str, Arrays]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Arrays of (origins, leads), in the site's unit."""
+
+    point: Array
+    spread: Array  # the expected absolute error, roughly: calibration turns it into quantiles
+    parts: Arrays = field(default_factory=dict)  # need not add up to `point`
+    insights: dict[str, float] = field(default_factory=dict)  # unit-free facts for the report
+    notes: tuple[str, ...] = ()
+
+
+class Forecaster(Protocol):
+    """A dataclass of arrays and plain values, so that it can be saved."""
+
+    def predict(self, series: SiteSeries, origins: Array) -> Prediction:
+        """`origins` are ascending positions in `series`. A row may depend on nothing observed after its origin."""
+
+
+class Objective(Protocol):
+    """A loss over a flat vector of weights, for the training loop."""
+
+    learning_rate: float
+    rows: int
+
+    @property
+    def head(self) -> Array: ...
+
+    @property
+    def signature(self) -> Array: ...
+
+    def initial_weights(self) -> Array: ...
+
+    def batches(self, random: Generator) -> Iterator[Any]:
+        """One round's worth, and at least one."""
+
+    def gradient(self, weights: Array, batch: Any) -> tuple[float, Array]: ...
+
+
+class Learner(ABC):
+    """A fit in progress, on the histories that one participant holds."""
+
+    state: Any = None  # a dataclass with all that the stages have worked out so far
+
+    def step(self, stage: str, results: Results) -> Arrays:
+        """Does a stage's local work, given the earlier stages' results. The server sums what this returns, by name."""
+        raise NotImplementedError(stage)
+
+    def objective(self) -> Objective:
+        raise NotImplementedError(ROUNDS)
+
+    @abstractmethod
+    def forecaster(self, site: str, results: Results) -> Forecaster: ...
+
+
+class Model(ABC):
+    """A frozen dataclass of settings. The server builds it too, so it imports heavy libraries only on demand."""
+
+    def stages(self, task: Task) -> tuple[str, ...]:
+        return ()
+
+    def rows_needed(self, task: Task) -> int:
+        return 8
+
+    @abstractmethod
+    def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
+        """`state` is `None`, or a learner's state as it was loaded."""
+
+    @abstractmethod
+    def restore(self, saved: Any) -> Forecaster:
+        """A forecaster from what was loaded."""
+
+
+class LocalModel(Model):
+    """A model that each site fits alone, whatever the mode."""
+
+    @abstractmethod
+    def fit(self, history: SiteSeries, task: Task) -> Forecaster: ...
+
+    def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
+        return _LocalLearner(self, task, {history.name: history for history in histories})
+
+
+@dataclass
+class _LocalLearner(Learner):
+    model: LocalModel
+    task: Task
+    histories: Mapping[str, SiteSeries]
+
+    def forecaster(self, site: str, results: Results) -> Forecaster:
+        return self.model.fit(self.histories[site], self.task)

@@ -1,0 +1,54 @@
+"""Gradient boosting over sites, from sums alone.
+
+In each exchange a few sites take their turn to propose trees, which XGBoost grows on their own residuals. In the next,
+every site sums its slopes and curvatures in each leaf. The totals give the leaf values that XGBoost would give those
+trees on the pooled rows, and they are averaged, so the step does not grow with the number of sites. Proposing and
+summing overlap: n exchanges add n - 1 batches of trees.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedcarbon.models.forest import BINS, LEAF_PENALTY, LEAVES, Forest, derivatives
+from fedcarbon.state import Array, Arrays
+
+PROPOSERS = 4  # in each exchange
+TREES_PROPOSED = 3  # by each
+TOTAL_RATE = 4.0  # the sum of all the steps, each as a share of a full Newton step
+
+
+def turns(exchange: int, participants: Sequence[str], name: str) -> list[int]:
+    """The slots in which `name` proposes."""
+    return [
+        slot for slot in range(PROPOSERS) if participants[(exchange * PROPOSERS + slot) % len(participants)] == name
+    ]
+
+
+def propose(bins: Array, residuals: Array, slot: int, seed: int) -> Arrays:
+    """Only the splits. One site fills each slot, so the server's sum passes them on unchanged."""
+    forest = Forest.boost(bins, residuals, TREES_PROPOSED, 0.5, seed)
+    return {f"splits {slot}": np.stack([forest.features, forest.thresholds])} if len(forest.features) else {}
+
+
+def leaf_sums(bins: Array, residuals: Array, proposals: Arrays) -> Arrays:
+    leaves = _proposed(proposals).leaves(bins)
+    sums = [[np.bincount(tree, weights, LEAVES) for tree in leaves] for weights in derivatives(residuals)]
+    return {"leaves": np.reshape(sums, (2, len(leaves), LEAVES))}
+
+
+def grown(proposals: Arrays, sums: Arrays, exchanges: int) -> Forest:
+    """The trees proposed in one exchange, with the leaf values that follow from the next."""
+    forest = _proposed(proposals)
+    if "leaves" not in sums or not len(forest.features):
+        return Forest.join([])
+    slopes, curvatures = sums["leaves"]
+    rate = min(1.0, TOTAL_RATE / (exchanges - 1)) / len(forest.features)
+    return Forest(forest.features, forest.thresholds, rate * slopes / (curvatures + LEAF_PENALTY))
+
+
+def _proposed(proposals: Arrays) -> Forest:
+    splits = [proposals[key].astype(np.int32) for key in sorted(proposals) if key.startswith("splits")]
+    return Forest.join(
+        [Forest(features, limits.clip(0, BINS), np.zeros((len(features), LEAVES))) for features, limits in splits]
+    )

@@ -1,0 +1,107 @@
+"""XGBoost's trees as plain arrays, which can be summed over sites, saved, and evaluated without XGBoost."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.state import Array
+
+DEPTH = 4
+LEAVES = 2**DEPTH
+BINS = 31
+LEAF_PENALTY = 30.0
+_ROWS = 8192  # at a time
+
+
+def binned(inputs: Array) -> Array:
+    """Unit-free inputs on a fixed, public grid, so that a split point says nothing of any site's values."""
+    return (np.rint(4 * np.arcsinh(2 * inputs)).clip(-(BINS // 2), BINS // 2) + BINS // 2).astype(np.uint8)
+
+
+def derivatives(misses: Array) -> tuple[Array, Array]:
+    """The downhill slope of the pseudo-Huber loss, and the curvature of the parabola that bounds it."""
+    curvature = 1 / np.sqrt(1 + misses**2)
+    return misses * curvature, curvature
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Complete trees in heap order: a row goes from node i to 2i + 1, or to 2i + 2 if its bin reaches the threshold."""
+
+    features: Array  # (trees, LEAVES - 1)
+    thresholds: Array  # (trees, LEAVES - 1)
+    values: Array  # (trees, LEAVES)
+
+    @classmethod
+    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+        nodes = np.zeros((0, LEAVES - 1), np.int32)
+        return cls(
+            np.concatenate([nodes, *(forest.features for forest in forests)]),
+            np.concatenate([nodes, *(forest.thresholds for forest in forests)]),
+            np.concatenate([np.zeros((0, LEAVES)), *(forest.values for forest in forests)]),
+        )
+
+    @classmethod
+    def boost(cls, bins: Array, targets: Array, trees: int, rate: float, seed: int) -> "Forest":
+        import xgboost
+
+        if not len(bins):
+            return cls.join([])
+        settings = {
+            "eta": rate,
+            "max_depth": DEPTH,
+            "min_child_weight": 20,
+            "lambda": LEAF_PENALTY,
+            "colsample_bytree": 0.5,
+            "base_score": 0.0,
+            "seed": seed,
+            "nthread": 1,
+        }
+
+        def objective(predicted: Array, _: object) -> tuple[Array, Array]:
+            slope, curvature = derivatives(targets - predicted)
+            return -slope, curvature
+
+        booster = xgboost.train(settings, xgboost.QuantileDMatrix(bins, nthread=1), trees, obj=objective)
+        return cls.from_json(booster.save_raw("json"))
+
+    @classmethod
+    def from_json(cls, model: bytes | bytearray) -> "Forest":
+        trees = json.loads(model)["learner"]["gradient_booster"]["model"]["trees"]
+        features, thresholds = np.zeros((2, len(trees), LEAVES - 1), np.int32)
+        values = np.zeros((len(trees), LEAVES))
+        for number, tree in enumerate(trees):
+            left, right, conditions = tree["left_children"], tree["right_children"], tree["split_conditions"]
+            nodes = [0]
+            for at in range(LEAVES - 1):
+                node = nodes[at]
+                split = left[node] != -1  # an early leaf goes on downwards, with all its rows on the left
+                features[number, at] = tree["split_indices"][node] if split else 0
+                thresholds[number, at] = np.ceil(conditions[node]) if split else BINS
+                nodes += [left[node], right[node]] if split else [node, node]
+            values[number] = [conditions[node] for node in nodes[-LEAVES:]]  # a leaf's condition is its value
+        return cls(features, thresholds, values)
+
+    def leaves(self, bins: Array) -> Array:
+        """(trees, rows)."""
+        columns = np.ascontiguousarray(bins.T)
+        node = np.zeros((len(self.features), len(bins)), np.uint8)
+        for level in range(DEPTH):
+            turn = np.zeros(node.shape, bool)
+            for place in range(2**level):
+                at = 2**level - 1 + place
+                turn |= (node == place) & (
+                    columns[self.features[:, at]] >= self.thresholds[:, at, None].astype(np.uint8)
+                )
+            node = node + node + turn
+        return node
+
+    def predict(self, bins: Array) -> Array:
+        sums = np.zeros(len(bins))
+        for start in range(0, len(bins), _ROWS):
+            rows = slice(start, start + _ROWS)
+            for values, leaves in zip(self.values, self.leaves(bins[rows]), strict=True):
+                sums[rows] += values.take(leaves)
+        return sums

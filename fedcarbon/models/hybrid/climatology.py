@@ -1,0 +1,79 @@
+"""How a series moved at this time of other years.
+
+Everything is in increments, so that years at different levels can be averaged and a year may join at any step.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.frequency import DAY, Frequency
+from fedcarbon.models import ridge
+from fedcarbon.models.almanac import Almanac, harmonics
+from fedcarbon.models.signals import change, smooth
+from fedcarbon.state import Array
+
+YEARS = 6  # either way
+BROAD_DAYS, FINE_DAYS = 7, 2
+HARMONICS = 12
+SHAPE_SIZE = 2 * HARMONICS + 12
+
+
+@dataclass(frozen=True)
+class Climatology:
+    """Running sums over the almanac's steps: only differences between two steps mean anything."""
+
+    broad: Array
+    fine: Array
+    month_steps: Array  # inventories scaled to monthly statistics jump on the first of the month
+
+
+def applies(frequency: Frequency) -> bool:
+    """For monthly and coarser data, the year is the season itself."""
+    return frequency.unit != "month"
+
+
+def shape(adjusted: Array, almanac: Almanac) -> Array:
+    """A site's mean year, coarse enough to share: harmonics of its increments, then its step into each month."""
+    steps, seen = change(adjusted), slice(len(adjusted))
+    columns = harmonics(almanac.year_angle[seen], HARMONICS)
+    curve = ridge.solve(columns.T @ columns, columns.T @ steps, np.ones(2 * HARMONICS))
+    starts = almanac.month_start[seen]
+    months = almanac.month[seen][starts] % 12
+    return np.r_[curve, np.bincount(months, steps[starts], 12) / np.maximum(np.bincount(months, minlength=12), 1)]
+
+
+def climatology(
+    adjusted: Array, almanac: Almanac, frequency: Frequency, horizon: int, prior: Array, trust: float, training: bool
+) -> Climatology:
+    """The mean over earlier years, with a `prior` shape that counts as `trust` years.
+
+    In `training`, later years of the history count too. A step's own year never does, so the model learns how far
+    other years can be trusted.
+    """
+    steps = len(almanac.month)
+    if not applies(frequency):
+        return Climatology(*np.zeros((3, steps)))
+    widths = [round(days * DAY / frequency.seconds) for days in (BROAD_DAYS, FINE_DAYS)]
+    nearest = math.ceil((horizon + 3 * widths[0] + 1) / frequency.per_year)  # whose window ends before the origin
+    years = [year for year in range(-YEARS, YEARS * training + 1) if year <= -nearest or year > 0]
+
+    def mean(values: Array, known: Array, per_year: float, fallback: Array) -> Array:
+        total, count = trust * fallback, np.full(len(fallback), trust)
+        for year in years:
+            sources = np.arange(len(fallback)) + round(year * per_year)
+            usable = (sources >= 0) & (sources < len(values))
+            usable[usable] = known[sources[usable]]
+            total[usable] += values[sources[usable]]
+            count += usable
+        return total / count
+
+    curve = (harmonics(almanac.year_angle, HARMONICS) * prior[:-12]).sum(axis=1)
+    everywhere = np.arange(len(adjusted)) > 0
+    broad, fine = (mean(change(smooth(adjusted, width)), everywhere, frequency.per_year, curve) for width in widths)
+    starts = np.flatnonzero(almanac.month_start)
+    past = starts[starts < len(adjusted)]
+    jumps = np.zeros(steps)
+    jumps[starts] = mean(change(adjusted)[past], past > 0, 12, prior[-12:][almanac.month[starts] % 12])
+    return Climatology(broad.cumsum(), fine.cumsum() - broad.cumsum(), jumps.cumsum())

@@ -1,0 +1,54 @@
+"""A site's training rows: what is left for the network and the trees once the statistical forecast is made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.job import Task
+from fedcarbon.models.hybrid.statistical import LARGEST_INPUT, Statistical
+from fedcarbon.seeds import generator
+from fedcarbon.state import Array
+
+LEADS_PER_ORIGIN = 4
+LONGEST = 12_000  # steps
+HOLD_OUT_EVERY = 6  # blocks
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Each step is an origin, with a few leads drawn for it."""
+
+    sequence: Array  # (steps, inputs)
+    inputs: Array  # (steps, leads, inputs)
+    leads: Array  # (steps, leads)
+    targets: Array  # (steps, leads): the scaled error of the statistical forecast, NaN where it is unknown
+    held_out: Array  # (steps, leads): rows kept from the network and the trees, to weigh them fairly
+
+    @classmethod
+    def of(cls, statistical: Statistical, history: SiteSeries, task: Task) -> "Examples":
+        total = statistical.total
+        origins = np.arange(len(total.z))[-LONGEST:]
+        odds = np.arange(1, task.horizon + 1) ** -0.8  # the near leads have most to learn
+        size = len(origins), min(LEADS_PER_ORIGIN, task.horizon)
+        leads = 1 + generator(task.seed, history.name, "leads").choice(task.horizon, size, p=odds / odds.sum())
+        forecasts = statistical.forecast(origins, leads)
+        actual = np.r_[np.where(total.observed, total.z, np.nan), np.full(task.horizon, np.nan)]
+        targets = ((actual[origins[:, None] + leads] - forecasts.z) / forecasts.scale).clip(
+            -LARGEST_INPUT, LARGEST_INPUT
+        )
+        targets[~total.observed[origins] | (origins < min(task.frequency.season, len(origins) // 4))] = np.nan
+        # Blocks go by the calendar, since neighbouring sites' errors on one day are alike.
+        first = round(history.values.index[0].timestamp() / task.frequency.seconds)
+        block = 4 * task.frequency.season if task.frequency.per_year > 300 else max(2, task.frequency.season // 4 + 2)
+        held_out = (first + origins[:, None] + leads) // block % HOLD_OUT_EVERY == 0
+        sequence = statistical.sequence()[origins]
+        return cls(sequence, forecasts.inputs, leads.astype(np.int32), targets.astype(np.float32), held_out)
+
+    @property
+    def training(self) -> Array:
+        return np.isfinite(self.targets) & ~self.held_out
+
+    @property
+    def validation(self) -> Array:
+        return np.isfinite(self.targets) & self.held_out

@@ -1,0 +1,113 @@
+"""Fits a site's statistical forecast in three steps, between which sums over the sites come back."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.job import Task
+from fedcarbon.models.adjustment import Scale, adjust, calendar_effects, is_mature
+from fedcarbon.models.almanac import almanac, holiday_names
+from fedcarbon.models.arima import Arima
+from fedcarbon.models.garch import Garch
+from fedcarbon.models.hybrid import climatology
+from fedcarbon.models.hybrid.dynamics import Equations, between_knots, knots, training_origins
+from fedcarbon.models.hybrid.regressors import TOTAL, Component, Covariates, values_of
+from fedcarbon.models.hybrid.settings import Hybrid
+from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
+from fedcarbon.models.signals import typical_step
+from fedcarbon.state import Array, Arrays
+
+SMALLEST_PART = 0.01  # as a share of the total; a smaller part is carried forward
+ROWS_TO_SHARE = 30  # sums over fewer rows would say too much about each
+SMALLEST_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Fitter:
+    model: Hybrid
+    task: Task
+    history: SiteSeries
+
+    def start(self) -> tuple[StatisticalFit, Arrays]:
+        """The site's own calendar effects; and those, with the shape of its year, for sites with the same calendar."""
+        history, names = self.history, holiday_names(self.history.country)
+        fit = StatisticalFit(
+            names, Covariates.moments(history, self.task), {}, {}, Garch(1.0), np.ones(self.task.horizon)
+        )
+        size = history.values.abs().mean()
+        major = [name for name, part in history.parts.items() if part.abs().mean() > SMALLEST_PART * size]
+        statistics: Arrays = {}
+        for name in [TOTAL, *major] if len(major) > 1 else [TOTAL]:
+            fit.components[name], adjusted = self._component(name, names, None)
+            if self._mature and self._shares(name) and (history.country or "") in self.task.calendars:
+                shape = climatology.shape(adjusted, almanac(history, self.task.horizon, names))
+                statistics[self._calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
+        return fit, statistics
+
+    def equations(self, fit: StatisticalFit, calendars: Arrays) -> tuple[dict[str, Equations], Arrays]:
+        """Takes in the pooled calendar, fits ARIMA, and sets up the regressions."""
+        for name in fit.components:
+            if (sums := calendars.get(self._calendar_key(name, fit.holidays))) is not None:
+                fit.components[name], _ = self._component(name, fit.holidays, sums[1:] / sums[0])
+        if self.model.arima:
+            total = fit.components[TOTAL]
+            calendar = almanac(self.history, self.task.horizon, fit.holidays)
+            _, adjusted = adjust(total.scale.forward(values_of(self.history, TOTAL)), calendar, total.effects)
+            fit.components[TOTAL] = replace(total, arima=Arima.fit(adjusted, self.task.frequency.season))
+        regressors = Statistical(fit, self.history, self.task, training=True).regressors
+        equations = {name: Equations.of(inputs, self.task) for name, inputs in regressors.items()}
+        statistics: Arrays = {}
+        for name in filter(self._shares, equations):
+            statistics |= equations[name].statistics(name)
+        return equations, statistics
+
+    def finish(self, fit: StatisticalFit, equations: dict[str, Equations], sums: Arrays) -> Statistical:
+        """Solves the regressions, fits GARCH, and measures the errors that are left."""
+        seasons = self.history.values.count() / self.task.frequency.season
+        solved = {name: own.solve(sums, name, seasons) for name, own in equations.items()}
+        fit.coefficients = {name: coefficients for name, (coefficients, _) in solved.items()}
+        fit.reliance = float(np.mean([reliance for _, reliance in solved.values()]))
+        statistical = Statistical(fit, self.history, self.task, training=True)
+        if self.model.garch:
+            fit.garch = Garch.fit(statistical.residuals[1:])
+        fit.errors = self._errors(statistical)
+        return statistical
+
+    @property
+    def _mature(self) -> bool:
+        return is_mature(len(self.history.values), self.task.frequency)
+
+    def _shares(self, name: str) -> bool:
+        return self.model.pool and name in (TOTAL, *self.task.parts) and self.history.values.count() >= ROWS_TO_SHARE
+
+    def _calendar_key(self, name: str, holidays: tuple[str, ...]) -> str:
+        # Another release of `holidays` may name other days, and its columns would not line up.
+        return f"{self.history.country}/{zlib.crc32(repr(holidays).encode()):08x}/{name}"
+
+    def _component(self, name: str, holidays: tuple[str, ...], pooled: Array | None) -> tuple[Component, Array]:
+        values, calendar = values_of(self.history, name), almanac(self.history, self.task.horizon, holidays)
+        scale = Scale.fit(values, linear=name != TOTAL)
+        z = scale.forward(values)
+        shape, prior = (
+            (np.zeros(climatology.SHAPE_SIZE), None) if pooled is None else np.split(pooled, [climatology.SHAPE_SIZE])
+        )
+        effects = calendar_effects(z, calendar, self.task.frequency, prior)
+        _, adjusted = adjust(z, calendar, effects)
+        trust = 0.01 if pooled is None or self._mature else 1.0
+        return Component(scale, effects, typical_step(adjusted), shape, trust), adjusted
+
+    def _errors(self, statistical: Statistical) -> Array:
+        """By lead. Where the history holds few separate errors, they are taken to grow from those at lead 1."""
+        total, leads = statistical.total, knots(self.task.horizon)
+        origins = training_origins(total, self.task.frequency.season, 600)
+        actual = np.r_[np.where(total.observed, total.z, np.nan), np.full(self.task.horizon, np.nan)]
+        misses = np.abs(
+            actual[origins[:, None] + leads] - statistical.forecast(origins, np.tile(leads, (len(origins), 1))).z
+        )
+        counts = np.isfinite(misses).sum(axis=0)
+        means = np.nansum(misses, axis=0) / np.maximum(counts, 1)
+        evidence = counts / len(origins) * total.observed.sum() / leads
+        grown = max(means[0] or total.component.step, SMALLEST_ERROR) * leads**0.5
+        return between_knots(((evidence * means + 5 * grown) / (evidence + 5))[:, None], self.task.horizon)[:, 0]

@@ -1,0 +1,66 @@
+"""A site's finished hybrid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.job import Task
+from fedcarbon.models.base import Prediction
+from fedcarbon.models.forest import Forest
+from fedcarbon.models.hybrid import blend
+from fedcarbon.models.hybrid.reading import Reading
+from fedcarbon.models.hybrid.regressors import TOTAL
+from fedcarbon.models.hybrid.settings import Hybrid
+from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
+from fedcarbon.models.signals import latest_seen
+from fedcarbon.state import Array
+
+WIDTH_POWER = 0.5  # how far the network's opinion of the error's size is taken
+_PAIRS = 50_000  # of origin and lead, at a time
+
+
+@dataclass(frozen=True)
+class HybridForecaster:
+    model: Hybrid
+    task: Task
+    fit: StatisticalFit
+    weights: Array
+    forest: Forest
+    blend: Array
+    fitted_to: float  # the time of the last training step, in seconds
+
+    def predict(self, series: SiteSeries, origins: Array) -> Prediction:
+        statistical = Statistical(self.fit, series, self.task, training=False)
+        reading, scale = Reading(self.model, self.weights, statistical.sequence()), statistical.total.component.scale
+        seconds = series.values.index.as_unit("s").asi8
+        age = np.arange(len(seconds)) - latest_seen(series.values.to_numpy())
+        points, spreads, parts = [], [], []
+        for now in np.array_split(origins, -(-len(origins) * self.task.horizon // _PAIRS)):
+            leads = np.tile(np.arange(1, self.task.horizon + 1), (len(now), 1))
+            forecasts = statistical.forecast(now, leads)
+            output, bins = reading.at(now, forecasts.inputs)
+            # Earlier origins serve only to calibrate the intervals, and corrections fitted to them would flatter.
+            new = seconds[now] >= self.fitted_to
+            trees = self.forest.predict(bins[new].reshape(-1, bins.shape[-1])).reshape(leads[new].shape)
+            z = forecasts.z.copy()
+            z[new] += forecasts.scale[new] * blend.apply(self.blend, np.dstack([output[new, :, 0], trees]), leads[new])
+            width = np.exp(WIDTH_POWER * output[..., 1].clip(-2, 2)) * (1 + age[now, None] / leads) ** 0.25
+            points.append(scale.backward(z))
+            spreads.append(scale.slope(z) * forecasts.scale * width)
+            parts.append(forecasts.parts)
+        by_part = {name: np.concatenate([chunk[name] for chunk in parts]) for name in parts[0]}
+        return Prediction(np.concatenate(points), np.concatenate(spreads), by_part, self._insights(), self._notes())
+
+    def _insights(self) -> dict[str, float]:
+        network, trees = self.blend[: 1 + (self.task.horizon > blend.NEAR)].mean(axis=0)
+        insights = {"pooled": self.fit.reliance, "network": network * self.model.lstm}
+        insights["trees"] = trees * bool(len(self.forest.values))
+        if arima := self.fit.components[TOTAL].arima:
+            insights |= dict(zip(("arima_p", "arima_d", "arima_q"), arima.order, strict=True))
+        return insights
+
+    def _notes(self) -> tuple[str, ...]:
+        if self.model.garch and not self.fit.garch.converged:
+            return ("GARCH had too few residuals or did not converge, so a plain variance was used",)
+        return ()

@@ -1,0 +1,169 @@
+"""The hybrid's stages, at one participant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.job import Task
+from fedcarbon.models import boosting
+from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
+from fedcarbon.models.forest import Forest
+from fedcarbon.models.hybrid import blend
+from fedcarbon.models.hybrid.dynamics import Equations
+from fedcarbon.models.hybrid.examples import Examples
+from fedcarbon.models.hybrid.fitting import Fitter
+from fedcarbon.models.hybrid.forecaster import HybridForecaster
+from fedcarbon.models.hybrid.reading import Reading
+from fedcarbon.models.hybrid.regressors import TOTAL
+from fedcarbon.models.hybrid.settings import Hybrid
+from fedcarbon.models.hybrid.statistical import StatisticalFit
+from fedcarbon.seeds import generator
+from fedcarbon.state import Array, Arrays, convert, summed
+
+LOCAL_TREES, LOCAL_RATE = 40, 0.08
+
+
+@dataclass
+class Rows:
+    """A participant's examples as the trees see them, site after site."""
+
+    bins: Array
+    targets: Array
+    leads: Array
+    sites: Array  # each row's position among the participant's sites
+    network: Array  # its correction
+
+
+@dataclass
+class HybridState:
+    fits: dict[str, StatisticalFit] = field(default_factory=dict)
+    equations: dict[str, dict[str, Equations]] = field(default_factory=dict)
+    examples: dict[str, Examples] = field(default_factory=dict)
+    training: Rows | None = None  # whose targets are what the trees so far have left
+    validation: Rows | None = None
+    forest: Forest = field(default_factory=lambda: Forest.join([]))
+    blends: Arrays = field(default_factory=dict)  # each site's equations
+
+
+class HybridLearner(Learner):
+    state: HybridState
+
+    def __init__(self, model: Hybrid, task: Task, histories: Sequence[SiteSeries], state: Any) -> None:
+        self.state = HybridState() if state is None else convert(HybridState, state)
+        self._model, self._task = model, task
+        self._fitters = {history.name: Fitter(model, task, history) for history in histories}
+
+    def step(self, stage: str, results: Results) -> Arrays:
+        name, _, number = stage.partition(" ")
+        if name == "trees":
+            return (
+                self._share_trees(int(number), results)
+                if self._model.shares_trees(self._task)
+                else self._boost(results)
+            )
+        return {
+            "calendar": self._calendar,
+            "dynamics": self._dynamics,
+            "features": self._features,
+            "blend": self._blend,
+        }[name](results)
+
+    def objective(self) -> Objective:
+        from fedcarbon.models.hybrid.objective import NetworkObjective
+
+        signature = np.mean([_signature(fit) for fit in self.state.fits.values()], axis=0)
+        return NetworkObjective(self._model, self._task.seed, list(self.state.examples.values()), signature)
+
+    def forecaster(self, site: str, results: Results) -> Forecaster:
+        own = self.state.blends[site]
+        weights = blend.weights(own, results["blend"].get("equations", own))
+        last = self._fitters[site].history.values.index[-1].timestamp()
+        fit, forest = self.state.fits[site], self.state.forest
+        return HybridForecaster(self._model, self._task, fit, _weights(results), forest, weights, last)
+
+    def _calendar(self, results: Results) -> Arrays:
+        statistics = []
+        for site, fitter in self._fitters.items():
+            self.state.fits[site], own = fitter.start()
+            statistics.append(own)
+        return summed(statistics)
+
+    def _dynamics(self, results: Results) -> Arrays:
+        statistics = []
+        for site, fitter in self._fitters.items():
+            self.state.equations[site], own = fitter.equations(self.state.fits[site], results["calendar"])
+            statistics.append(own)
+        return summed(statistics)
+
+    def _features(self, results: Results) -> Arrays:
+        for site, fitter in self._fitters.items():
+            statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), results["dynamics"])
+            self.state.examples[site] = Examples.of(statistical, fitter.history, self._task)
+        return {}
+
+    def _boost(self, results: Results) -> Arrays:
+        """Plain XGBoost on all that the participant holds."""
+        rows, _ = self._rows(results)
+        longer = 2 if len(self._fitters) > 1 else 1
+        self.state.forest = Forest.boost(rows.bins, rows.targets, LOCAL_TREES * longer, LOCAL_RATE, self._seed())
+        return {}
+
+    def _share_trees(self, exchange: int, results: Results) -> Arrays:
+        rows, _ = self._rows(results)
+        self._adopt(exchange - 1, results)
+        statistics = boosting.leaf_sums(rows.bins, rows.targets, results[f"trees {exchange - 1}"]) if exchange else {}
+        if exchange < self._model.tree_exchanges - 1:
+            for slot in boosting.turns(exchange, self._task.participants, next(iter(self._fitters))):
+                statistics |= boosting.propose(rows.bins, rows.targets, slot, self._seed(exchange, slot))
+        return statistics
+
+    def _adopt(self, exchange: int, results: Results) -> None:
+        """Adds the trees whose leaves were summed in `exchange`."""
+        if exchange > 0:
+            rows, _ = self._rows(results)
+            proposals, sums = results[f"trees {exchange - 1}"], results[f"trees {exchange}"]
+            trees = boosting.grown(proposals, sums, self._model.tree_exchanges)
+            rows.targets = rows.targets - trees.predict(rows.bins)
+            self.state.forest = Forest.join([self.state.forest, trees])
+
+    def _blend(self, results: Results) -> Arrays:
+        _, rows = self._rows(results)
+        if self._model.shares_trees(self._task):
+            self._adopt(self._model.tree_exchanges - 1, results)
+        corrections = np.column_stack([rows.network, self.state.forest.predict(rows.bins)])
+        bounds = np.searchsorted(rows.sites, np.arange(len(self._fitters) + 1))
+        for site, own in zip(self._fitters, map(slice, bounds, bounds[1:]), strict=False):
+            self.state.blends[site] = blend.equations(corrections[own], rows.targets[own], rows.leads[own])
+        self.state.examples, self.state.training, self.state.validation = {}, None, None
+        return summed([{"equations": equations} for equations in self.state.blends.values()])
+
+    def _rows(self, results: Results) -> tuple[Rows, Rows]:
+        """Training and validation rows, made once the network is final."""
+        if self.state.training is None or self.state.validation is None:
+            training, validation = [], []
+            for number, site in enumerate(self.state.examples.values()):
+                origins = np.arange(len(site.sequence))
+                output, bins = Reading(self._model, _weights(results), site.sequence).at(origins, site.inputs)
+                columns = bins, site.targets, site.leads, np.full(site.leads.shape, number), output[..., 0]
+                training.append([column[site.training] for column in columns])
+                validation.append([column[site.validation] for column in columns])
+            self.state.training = Rows(*map(np.concatenate, zip(*training, strict=True)))
+            self.state.validation = Rows(*map(np.concatenate, zip(*validation, strict=True)))
+        return self.state.training, self.state.validation
+
+    def _seed(self, *purpose: int) -> int:
+        return int(generator(self._task.seed, "trees", *purpose).integers(2**31))
+
+
+def _weights(results: Results) -> Array:
+    return results[ROUNDS]["weights"] if ROUNDS in results else np.zeros(0, np.float32)
+
+
+def _signature(fit: StatisticalFit) -> Array:
+    """The ARIMA's response to a shock over eight steps, then the first seasonal effects in typical steps."""
+    total = fit.components[TOTAL]
+    seasonal = np.resize(total.effects[:7], 7) / (total.step or 1)
+    return np.r_[total.arima.impulse_response(8) if total.arima else np.ones(8), 0.3 * (seasonal - seasonal.mean())]

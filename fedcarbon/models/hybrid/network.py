@@ -1,0 +1,92 @@
+"""An LSTM with causal attention, run once along a series so that every step is an origin."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+from fedcarbon.state import Array
+
+ATTENTION_SIZE = 8
+ATTENTION_SPAN = 28  # steps
+_QUERIES = 256  # at a time, which keeps attention linear in the length
+
+
+class Network(nn.Module):
+    """Its weights are views of one flat vector, which is what strategies work on."""
+
+    def __init__(self, step_inputs: int, lead_inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(step_inputs, hidden, batch_first=True)
+        self.attention = nn.Linear(hidden, 3 * ATTENTION_SIZE)
+        self.from_origin = nn.Linear(hidden + ATTENTION_SIZE + step_inputs, 2 * hidden)
+        self.from_lead = nn.Linear(lead_inputs, 2 * hidden, bias=False)
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(2 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 2))
+        self.weights = list(self.parameters())
+        self.flat = torch.zeros(sum(weight.numel() for weight in self.weights))
+        nn.utils.vector_to_parameters(self.flat, self.weights)
+
+    def initial_weights(self, random: np.random.Generator) -> Array:
+        """Small at the output, so that training starts from the statistical forecast."""
+        pieces = []
+        for name, weight in self.named_parameters():
+            bound = (weight.ndim > 1) * weight.shape[-1] ** -0.5 * (0.1 if name.startswith("head.3") else 1)
+            pieces.append(random.uniform(-bound, bound, weight.numel()))
+        return np.concatenate(pieces, dtype=np.float32)
+
+    def head_mask(self) -> Array:
+        return np.concatenate([np.full(w.numel(), name.startswith("head")) for name, w in self.named_parameters()])
+
+    @contextmanager
+    def using(self, weights: Array) -> Iterator[None]:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        self.flat.numpy()[:] = weights
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+    def encode(self, sequence: Tensor) -> tuple[Tensor, Tensor]:
+        """From (batch, steps, inputs): each origin's encoding, and what attention gathered for it."""
+        states, _ = self.lstm(sequence)
+        query, key, value = self.attention(states).chunk(3, dim=-1)
+        pieces = []
+        for start in range(0, sequence.shape[1], _QUERIES):
+            asked, seen = slice(start, start + _QUERIES), slice(max(0, start - ATTENTION_SPAN), start + _QUERIES)
+            mask = _recent(query[:, asked].shape[1], key[:, seen].shape[1])
+            pieces.append(scaled_dot_product_attention(query[:, asked], key[:, seen], value[:, seen], mask))
+        attended = torch.cat(pieces, dim=1)
+        return self.from_origin(torch.cat([states, attended, sequence], dim=-1)), attended
+
+    def decode(self, encodings: Tensor, inputs: Tensor) -> Tensor:
+        """From (..., size) and (..., leads, inputs): (..., leads, 2), the median and the log width of the error."""
+        return self.head(encodings.unsqueeze(-2) + self.from_lead(inputs))
+
+    def read(self, weights: Array, sequence: Array) -> tuple[Array, Array]:
+        """`encode` for one whole series."""
+        with self.using(weights), torch.no_grad():
+            encodings, attended = self.encode(torch.from_numpy(sequence)[None])
+            return encodings[0].numpy(), attended[0].numpy()
+
+    def predict(self, weights: Array, encodings: Array, inputs: Array) -> Array:
+        with self.using(weights), torch.no_grad():
+            return self.decode(torch.from_numpy(encodings), torch.from_numpy(inputs)).numpy()
+
+
+@cache
+def network(step_inputs: int, lead_inputs: int, hidden: int) -> Network:
+    """One for all the sites in a process, each of which loads its own weights."""
+    with torch.random.fork_rng(devices=[]):
+        return Network(step_inputs, lead_inputs, hidden)
+
+
+@cache
+def _recent(queries: int, keys: int) -> Tensor:
+    """Which keys a query may see, where the last of each are the same step."""
+    age = torch.arange(keys - queries, keys)[:, None] - torch.arange(keys)
+    return (age >= 0) & (age < ATTENTION_SPAN)

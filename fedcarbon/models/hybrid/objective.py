@@ -1,0 +1,65 @@
+"""The network's loss on a participant's examples."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from fedcarbon.models.hybrid.examples import Examples
+from fedcarbon.models.hybrid.network import network
+from fedcarbon.models.hybrid.settings import Hybrid
+from fedcarbon.seeds import generator
+from fedcarbon.state import Array
+
+STRETCH, WARM_UP = 56, 8  # steps in a training sequence, and those of them that only start the LSTM
+BATCH = 8  # sequences
+MOST_BATCHES = 12  # for each site and epoch
+_LEVELS = torch.tensor([0.1, 0.5, 0.9])
+_OFFSETS = torch.tensor([-1.5, 0.0, 1.5])  # of those quantiles, in mean absolute errors
+Batch = tuple[torch.Tensor, ...]
+
+
+class NetworkObjective:
+    def __init__(self, model: Hybrid, seed: int, examples: Sequence[Examples], signature: Array) -> None:
+        self.learning_rate = model.learning_rate
+        self.rows = sum(len(site.sequence) for site in examples)
+        self.signature = signature
+        self._examples, self._epochs, self._seed = examples, model.epochs, seed
+        self._network = network(examples[0].sequence.shape[-1], examples[0].inputs.shape[-1], model.hidden)
+
+    @property
+    def head(self) -> Array:
+        return self._network.head_mask()
+
+    def initial_weights(self) -> Array:
+        return self._network.initial_weights(generator(self._seed, "weights"))
+
+    def batches(self, random: np.random.Generator) -> Iterator[Batch]:
+        """Stretches from all the participant's sites, mixed."""
+        drawn = [self._draw(site, random) for site in self._examples]
+        tables = [torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*drawn, strict=True)]
+        for chosen in torch.from_numpy(random.permutation(len(tables[0]))).split(BATCH):
+            yield tuple(table[chosen] for table in tables)
+
+    def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
+        """The pinball loss of the median and of an 80% band around it."""
+        sequence, inputs, targets, usable = batch
+        with self._network.using(weights):
+            output = self._network.decode(self._network.encode(sequence)[0][:, WARM_UP:], inputs)
+            misses = targets[..., None] - output[..., :1] - _OFFSETS * output[..., 1:].clamp(-3, 3).exp()
+            pinball = misses * (_LEVELS - (misses < 0).float())
+            loss = (pinball.sum(dim=-1) * usable).sum() / usable.sum().clamp(min=1)
+            gradients = torch.autograd.grad(loss, self._network.weights)
+        return loss.item(), torch.cat([gradient.ravel() for gradient in gradients]).numpy()
+
+    def _draw(self, site: Examples, random: np.random.Generator) -> tuple[Array, ...]:
+        steps, scored = len(site.sequence), STRETCH - WARM_UP
+        count = BATCH * math.ceil(self._epochs * min(steps / (BATCH * scored), MOST_BATCHES))
+        starts = random.integers(-scored // 2, max(steps - scored // 2, 1), count).clip(0, max(steps - scored, 0))
+        at = starts[:, None] + np.arange(-WARM_UP, scored)
+        inside = (at >= 0) & (at < steps)
+        at = at.clip(0, steps - 1)
+        origins = at[:, WARM_UP:]
+        usable = site.training[origins] & inside[:, WARM_UP:, None]
+        return site.sequence[at] * inside[..., None], site.inputs[origins], np.nan_to_num(site.targets[origins]), usable

@@ -1,0 +1,28 @@
+"""The network's pass along a series, and what the trees take from it."""
+
+import numpy as np
+
+from fedcarbon.models.forest import binned
+from fedcarbon.models.hybrid.settings import Hybrid
+from fedcarbon.state import Array
+
+
+class Reading:
+    def __init__(self, model: Hybrid, weights: Array, sequence: Array) -> None:
+        self._model, self._weights, self._sequence = model, weights, sequence
+        self._encoded: tuple[Array, Array] | None = None
+
+    def at(self, origins: Array, inputs: Array) -> tuple[Array, Array]:
+        """The network's output (origins, leads, 2), and the trees' binned inputs (origins, leads, inputs).
+
+        The trees see what the network attended to but not its forecast, which they would trust too much.
+        """
+        output, at_origin = np.zeros((*inputs.shape[:2], 2), np.float32), self._sequence[origins]
+        if self._model.lstm:
+            from fedcarbon.models.hybrid.network import network
+
+            lstm = network(self._sequence.shape[-1], inputs.shape[-1], self._model.hidden)
+            encodings, attended = self._encoded = self._encoded or lstm.read(self._weights, self._sequence)
+            output = lstm.predict(self._weights, encodings[origins], inputs)
+            at_origin = np.hstack([at_origin, attended[origins]])
+        return output, np.dstack([binned(inputs), np.repeat(binned(at_origin)[:, None], inputs.shape[1], axis=1)])

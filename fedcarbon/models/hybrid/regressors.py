@@ -1,0 +1,141 @@
+"""The inputs of one component's regression, for any origin and lead. A component is the total or one of its parts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.frequency import DAY, Frequency
+from fedcarbon.job import Task
+from fedcarbon.models.adjustment import Scale, adjust
+from fedcarbon.models.almanac import Almanac
+from fedcarbon.models.arima import Arima
+from fedcarbon.models.hybrid.climatology import climatology
+from fedcarbon.models.signals import carry_forward, change, lag, mean_by_phase, moving_mean, window_mean
+from fedcarbon.state import Array
+
+TOTAL = ""
+PROFILE_SEASONS = 5  # how long the recent seasonal profile remembers
+
+
+@dataclass(frozen=True)
+class Component:
+    """What is fitted before the regression itself."""
+
+    scale: Scale
+    effects: Array
+    step: float  # the typical change of the adjusted series
+    shape: Array  # of the year, at sites with the same calendar
+    trust: float  # in that shape, as years of the site's own
+    arima: Arima | None = None
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Standardised, with a column for each of the task's names; one that the site lacks is zero."""
+
+    past: Array  # (steps, columns)
+    future: Array  # (steps + horizon, columns)
+
+    @staticmethod
+    def moments(history: SiteSeries, task: Task) -> Array:
+        """(mean and deviation, covariates)."""
+        frames = history.past.reindex(columns=task.past), history.future.reindex(columns=task.future)
+        return np.hstack([np.array([frame.mean(), frame.std()], float).reshape(2, -1) for frame in frames])
+
+    @classmethod
+    def of(cls, series: SiteSeries, task: Task, moments: Array) -> "Covariates":
+        steps = len(series.values) + task.horizon
+        table = np.full((steps, moments.shape[1]), np.nan)
+        past = series.past.reindex(columns=task.past).to_numpy(float)
+        future = series.future.reindex(columns=task.future).to_numpy(float)[:steps]
+        table[: len(past), : len(task.past)], table[: len(future), len(task.past) :] = past, future
+        table = ((table - moments[0]) / np.where(moments[1] > 0, moments[1], np.nan)).clip(-6, 6)
+        for column in table.T:
+            column[:] = carry_forward(column)
+        return cls(table[: len(past), : len(task.past)], table[:, len(task.past) :])
+
+
+def values_of(series: SiteSeries, name: str) -> Array:
+    """A part that has no row where the total has one is zero there."""
+    total = series.values.to_numpy()
+    if name == TOTAL:
+        return total
+    part = np.nan_to_num(series.parts[name].to_numpy()) if name in series.parts else 0.0
+    return np.where(np.isnan(total), np.nan, part)
+
+
+def spans(frequency: Frequency) -> Array:
+    """Four memories, in steps, from a moment to several seasons."""
+    if frequency.seconds <= DAY:
+        return np.geomspace(4, 36 * frequency.season, 4)
+    return np.geomspace(2, max(20, 4 * frequency.season), 4)
+
+
+class Regressors:
+    def __init__(
+        self, values: Array, component: Component, almanac: Almanac, covariates: Covariates, task: Task, training: bool
+    ) -> None:
+        frequency, step = task.frequency, component.step
+        self.component, self._almanac, self._season = component, almanac, frequency.season
+        self.observed = np.isfinite(values)
+        self.effect, x = adjust(component.scale.forward(values), almanac, component.effects)
+        self.adjusted = x
+        self.z = x + self.effect[: len(x)]
+        self.arima = component.arima.filter(x, task.horizon) if component.arima else None
+        self._years = climatology(x, almanac, frequency, task.horizon, component.shape, component.trust, training)
+        self._future = step * covariates.future
+        periods = [self._season, 7 * self._season] if frequency.seconds < DAY else [self._season]
+        self._profiles = {period: _profile(x, period, step) for period in periods if period > 1}
+
+        memories, now = spans(frequency), np.arange(len(x))
+        anomaly = x - self._years.broad[: len(x)]
+        self.gaps = np.column_stack([moving_mean(anomaly, span) - anomaly for span in memories])
+        self._level = moving_mean(x, memories[2]) - x
+        drivers = step * np.hstack([covariates.past, covariates.future[: len(x)]]).T
+        self.at_origin = np.column_stack(
+            [
+                lag(x, 1) - x,
+                lag(x, 2) - x,
+                change(x).clip(-1.5 * step, 1.5 * step),
+                window_mean(x, max(self._season, 3)) - x,
+                self.gaps,
+                *(moving_mean(x, span) - x for span in memories[1:]),
+                *(self._profile_at(period, now, lead) for period in self._profiles for lead in (0, -1)),
+                *(change(driver) for driver in drivers),
+                *(driver - moving_mean(driver, memories[1]) for driver in drivers),
+            ]
+        )
+
+    def calendar_change(self, origins: Array, leads: Array) -> Array:
+        return self.effect[origins[:, None] + leads] - self.effect[origins, None]
+
+    def at_lead(self, origins: Array, leads: Array) -> Array:
+        """(n, k, inputs), for `origins` (n,) and `leads` (n, k)."""
+        now = origins[:, None]
+        then = now + leads
+        years, day_off = self._years, self._almanac.day_off.astype(float)
+        calendar = self.calendar_change(origins, leads)
+        columns = [
+            calendar,
+            self.arima.change(origins, leads) if self.arima else np.zeros(leads.shape),
+            *(sums[then] - sums[now] for sums in (years.broad, years.fine, years.month_steps)),
+            # Calendar effects are larger at some levels and times of year than at others.
+            5 * calendar * self._level[now],
+            5 * calendar * self.gaps[now, 1],
+            (day_off[then] - day_off[now]) * np.cos(self._almanac.year_angle[now]) * self.component.step,
+            self.adjusted[(now - (-leads % self._season)).clip(0)] - self.adjusted[now],
+            *(self._profile_at(period, now, leads) for period in self._profiles),
+            *(driver[then] - driver[now] for driver in self._future.T),
+        ]
+        return np.stack(columns, axis=-1)
+
+    def _profile_at(self, period: int, origins: Array, leads: Array | int) -> Array:
+        return self._profiles[period][(origins - (-(leads + period // 2) % period)).clip(0)]
+
+
+def _profile(x: Array, period: int, step: float) -> Array:
+    """What the fixed effects have lately missed. The mean is centred, so entry t is for step t - period // 2."""
+    departure = lag(x, period // 2) - window_mean(x, period)
+    limit = step * np.sqrt(period) * 0.8
+    return mean_by_phase(departure.clip(-limit, limit), period, PROFILE_SEASONS)

@@ -1,0 +1,48 @@
+"""The `model.*` settings of the hybrid, and the stages that they call for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from fedcarbon.job import Task
+from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Model
+from fedcarbon.state import convert
+
+if TYPE_CHECKING:
+    from fedcarbon.datasets.series import SiteSeries
+
+
+@dataclass(frozen=True)
+class Hybrid(Model):
+    arima: bool = True
+    garch: bool = True
+    lstm: bool = True
+    head: Literal["local", "federated", "none"] = "federated"
+    pool: bool = True  # whether sites share their regressions' summed statistics
+    hidden: Annotated[int, Field(ge=2, le=1024)] = 24
+    learning_rate: PositiveFloat = 0.005
+    epochs: Annotated[float, Field(gt=0, le=100)] = 1.0  # in each round
+    tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
+
+    def stages(self, task: Task) -> tuple[str, ...]:
+        exchanges = self.tree_exchanges if self.shares_trees(task) else int(self.head != "none")
+        trees = [f"trees {number}" for number in range(exchanges)]
+        return ("calendar", "dynamics", "features", *[ROUNDS] * self.lstm, *trees, "blend")
+
+    def shares_trees(self, task: Task) -> bool:
+        """A lone participant has all the rows, and needs nothing but plain XGBoost."""
+        return self.head == "federated" and len(task.participants) > 1
+
+    def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
+        from fedcarbon.models.hybrid.learner import HybridLearner
+
+        return HybridLearner(self, task, histories, state)
+
+    def restore(self, saved: Any) -> Forecaster:
+        from fedcarbon.models.hybrid.forecaster import HybridForecaster
+
+        return convert(HybridForecaster, saved)

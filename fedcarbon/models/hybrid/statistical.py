@@ -1,0 +1,119 @@
+"""A site's statistical forecast, and the unit-free inputs that the network and the trees take from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.job import Task
+from fedcarbon.models.almanac import almanac
+from fedcarbon.models.garch import Garch
+from fedcarbon.models.hybrid.dynamics import between_knots
+from fedcarbon.models.hybrid.regressors import TOTAL, Component, Covariates, Regressors, values_of
+from fedcarbon.models.signals import carry_forward, change, lag, moving_mean
+from fedcarbon.state import Array, Arrays
+
+TOTAL_WEIGHT = 0.3  # of the total's own forecast, against the sum of its parts'
+VOLATILITY_POWER = 0.4  # of the GARCH variance in the scale; 0.5 would take it at its word
+LARGEST_INPUT = 8.0
+
+
+@dataclass
+class StatisticalFit:
+    """Filled in stage by stage. It never leaves the site."""
+
+    holidays: tuple[str, ...]
+    moments: Array  # of the covariates
+    components: dict[str, Component]
+    coefficients: Arrays  # by component: (knots, inputs)
+    garch: Garch
+    errors: Array  # the mean absolute error by lead, on the total's log scale
+    reliance: float = 0.0  # on the pooled coefficients
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Arrays of (origins, leads), on the total's log scale unless they are `parts`."""
+
+    z: Array
+    scale: Array  # the expected absolute error
+    parts: Arrays
+    inputs: Array  # (origins, leads, inputs)
+
+
+class Statistical:
+    """A fit applied to a series."""
+
+    def __init__(self, fit: StatisticalFit, series: SiteSeries, task: Task, training: bool) -> None:
+        self._fit, self._task = fit, task
+        self._almanac = almanac(series, task.horizon, fit.holidays)
+        self._covariates = Covariates.of(series, task, fit.moments)
+        self.regressors = {
+            name: Regressors(values_of(series, name), component, self._almanac, self._covariates, task, training)
+            for name, component in fit.components.items()
+        }
+        self.total = self.regressors[TOTAL]
+        self._values = self.total.component.scale.backward(self.total.z)
+        self._minor = {name: carry_forward(values_of(series, name)) for name in series.parts.columns}
+        arima, adjusted = self.total.component.arima, self.total.adjusted
+        self.residuals = np.where(self.total.observed, arima.residuals(adjusted) if arima else change(adjusted), np.nan)
+
+    def forecast(self, origins: Array, leads: Array) -> Forecasts:
+        """For `origins` (n,) and `leads` (n, k)."""
+        fit, total, now = self._fit, self.total, origins[:, None]
+        scale, then = total.component.scale, now + leads
+        ahead = {name: regressors.at_lead(origins, leads) for name, regressors in self.regressors.items()}
+        moves = {name: self._move(name, origins, leads, ahead[name]) for name in ahead}
+        top = moves.pop(TOTAL)
+        bottom = sum(moves.values()) if moves else top
+        z = scale.forward(self._values[now] + TOTAL_WEIGHT * top + (1 - TOTAL_WEIGHT) * bottom)
+        parts = {name: values[now] + moves.get(name, np.zeros(leads.shape)) for name, values in self._minor.items()}
+
+        variance = fit.garch.mean_variance(fit.garch.next_variance(self.residuals)[now], leads)
+        size = fit.errors[leads - 1] * variance**VOLATILITY_POWER
+        slope = scale.slope(total.z[now])
+        relative = [
+            z - total.z[now] - ahead[TOTAL][..., 0],
+            (top - bottom) / slope,
+            *(moves.get(name, 0 * top) / slope for name in self._task.parts),
+            *(total.gaps[now, memory] + 0 * top for memory in (1, 2)),
+            *np.moveaxis(ahead[TOTAL], -1, 0),
+        ]
+        plain = [
+            np.log(leads) / 2 - 1,
+            leads == 1,
+            np.log(variance),
+            self._almanac.month[then] != self._almanac.month[now],
+        ]
+        inputs = np.dstack([np.dstack(relative) / size[..., None], *plain, self._almanac.basics[then]])
+        return Forecasts(z, size, parts, _bounded(inputs))
+
+    def sequence(self) -> Array:
+        """(steps, inputs): what the LSTM reads."""
+        total, steps = self.total, len(self.total.z)
+        unit, now = self._fit.errors[0], np.arange(steps)
+        expected = lag(self.forecast(now, np.ones((steps, 1), int)).z[:, 0], 1)
+        surprise = np.where(total.observed & (now > 0), total.z - expected, 0) / unit
+        columns = [surprise, 2 * moving_mean(surprise, 7), change(total.adjusted) / unit, total.gaps[:, :3] / unit / 3]
+        columns += [np.log(self._fit.garch.next_variance(self.residuals)), ~total.observed]
+        for name in self._task.parts:
+            moves = np.zeros((steps, 2))
+            if part := self.regressors.get(name):
+                share = part.component.scale.slope(part.z) / total.component.scale.slope(total.z) / unit
+                moves = np.column_stack([change(part.adjusted), part.gaps[:, 1] / 2]) * share[:, None]
+            columns.append(moves)
+        columns += [self._covariates.past, self._covariates.future[:steps], self._almanac.basics[:steps]]
+        return _bounded(np.column_stack(columns))
+
+    def _move(self, name: str, origins: Array, leads: Array, ahead: Array) -> Array:
+        """The forecast change of a component, in the site's unit."""
+        regressors = self.regressors[name]
+        coefficients = between_knots(self._fit.coefficients[name], self._task.horizon)[leads - 1]
+        known = regressors.at_origin.shape[1]
+        moved = np.einsum("nf,nkf->nk", regressors.at_origin[origins], coefficients[..., :known])
+        moved += np.einsum("nkf,nkf->nk", ahead, coefficients[..., known:]) + ahead[..., 0]
+        return regressors.component.scale.slope(regressors.z[origins, None]) * np.expm1(moved.clip(-5, 5))
+
+
+def _bounded(inputs: Array) -> Array:
+    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32)

@@ -1,0 +1,21 @@
+"""Ridge regression that outliers cannot pull far."""
+
+import numpy as np
+
+from fedcarbon.state import Array
+
+
+def normal_equations(x: Array, y: Array, weights: Array, penalty: Array, bend: float) -> tuple[Array, Array]:
+    """X'WX and X'Wy under Huber's loss, by reweighting. The loss turns linear at `bend` median residuals."""
+    weighted = x.T * weights
+    for _ in range(2):
+        misses = np.abs(y - x @ solve(weighted @ x, weighted @ y, penalty))
+        limit = bend * np.median(misses) + 1e-9
+        weighted = x.T * (weights * limit / np.maximum(misses, limit))
+    return weighted @ x, weighted @ y
+
+
+def solve(gram: Array, moments: Array, penalty: Array, prior: Array | float = 0.0) -> Array:
+    """argmin_b |y - Xb|^2 + sum_j penalty_j (b_j - prior_j)^2, over any leading axes."""
+    system = gram + penalty[..., None] * np.eye(gram.shape[-1])
+    return np.linalg.solve(system, (moments + penalty * prior)[..., None])[..., 0]

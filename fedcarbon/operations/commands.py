@@ -1,0 +1,109 @@
+"""`run`, `update` and `forecast`, given settings that have been checked and workers that have been started."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fedcarbon import state
+from fedcarbon.client.participant import Inheritance, Participant, ParticipantState
+from fedcarbon.client.site import Site, SiteFiles
+from fedcarbon.datasets.load import load
+from fedcarbon.datasets.series import Panel, SiteSeries
+from fedcarbon.errors import UserError
+from fedcarbon.evaluation import hierarchy
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.operations.folder import Run, building, checkpoint_in
+from fedcarbon.operations.record import Recorder
+from fedcarbon.operations.review import review
+from fedcarbon.operations.saved import SHARED, Continuation, resume
+from fedcarbon.operations.simulation import participants, simulate
+from fedcarbon.protocol.messages import News, Phase, Prepare
+from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.runtimes.workers import Worker
+from fedcarbon.server.app import Outcome, Plan
+from fedcarbon.server.federation import Ledger, Progress
+from fedcarbon.server.stages import SharedModel
+from fedcarbon.settings import Settings
+
+
+@dataclass(frozen=True)
+class Call:
+    settings: Settings
+    frame: pd.DataFrame | None
+    workers: Sequence[Worker]
+    progress: Progress
+    started: float = field(default_factory=time.perf_counter)
+
+
+def run(call: Call) -> Run:
+    return _train(call, "run", load(call.settings.data, call.frame), None)
+
+
+def update(call: Call) -> Run:
+    continuation = _continuation(call, keep_absent=True)
+    return _train(call, "update", continuation.panel, continuation)
+
+
+def forecast(call: Call) -> Run:
+    settings, continuation = call.settings, _continuation(call, keep_absent=False)
+    shared, ledger = replace(continuation.shared, job=settings.job), Ledger()
+    hierarchy.check(settings.hierarchy, continuation.panel.sites)
+    recorder = Recorder("forecast", settings, continuation.panel, call.started)
+    model = model_of(settings.job)
+    with building(recorder.target, recorder.work) as folder, threadpool_limits(1):
+        for done, series in enumerate(continuation.panel.sites):
+            call.progress("forecast", done / len(continuation.panel.sites))
+            if saved := continuation.sites.get(series.name):
+                Site(series, SiteFiles(folder, series.name)).forecast(
+                    model.restore(saved.forecaster), shared.job, saved.errors
+                )
+            else:
+                ledger.note(f"{series.name}: {_adopt(shared, series, folder)}")
+        if not any(SiteFiles(folder, site.name).outlook("forecast").exists() for site in continuation.panel.sites):
+            raise UserError(f"no site could be forecast; {ledger.notes[0]}")
+        recorder.extra = review(Path(str(settings.run)), continuation, folder)
+        recorder.finish(folder, Outcome(shared, None, {}, ledger))
+    return Run(recorder.target)
+
+
+def _continuation(call: Call, keep_absent: bool) -> Continuation:
+    earlier, output = Path(str(call.settings.run)).resolve(), call.settings.output
+    if output and Path(output).expanduser().resolve().is_relative_to(earlier):
+        raise UserError(f"output={call.settings.output} is the saved run or inside it; choose a new folder")
+    return resume(earlier, load(call.settings.data, call.frame), keep_absent)
+
+
+def _train(call: Call, command: str, panel: Panel, continuation: Continuation | None) -> Run:
+    settings = call.settings
+    hierarchy.check(settings.hierarchy, panel.sites)
+    recorder = Recorder(command, settings, panel, call.started)
+    with building(recorder.target, recorder.work, resumable=True) as folder:
+        members = participants(panel.sites, settings.mode, folder, continuation.sites if continuation else {})
+        plan = Plan(settings.job, continuation.shared if continuation else None, checkpoint_in(folder))
+        outcome = simulate(plan, members, call.workers, call.progress)
+        state.save(folder / SHARED, outcome.shared)
+        if continuation:
+            recorder.extra = review(Path(str(settings.run)), continuation, folder)
+        call.progress("report", 0.0)
+        recorder.finish(folder, outcome)
+    return Run(recorder.target)
+
+
+def _adopt(shared: SharedModel, series: SiteSeries, folder: Path) -> str:
+    """A site that took no part in training makes its own local fit beside the shared model. Returns how it went."""
+    job, task = shared.job, shared.task
+    stages = model_of(job).stages(task)
+    if job.mode == "local" and stages:
+        return "not forecast: it is new, and a local run has no shared model; add it with `fedcarbon update`"
+    participant = Participant(series.name, [series], folder, Inheritance())
+    readiness = participant.restore(ParticipantState(Prepare(job, task, Phase("final", None, 1, 1.0))))
+    if not readiness.sites:
+        return readiness.refused[series.name]
+    weights = {ROUNDS: strategy_of(job).broadcast(shared.state, series.name)} if ROUNDS in stages else {}
+    participant.catch_up(News({stage: (shared.sums | weights)[stage] for stage in stages}))
+    participant.sites[series.name].forecast(participant.forecaster(series.name), job, None)
+    return "new to the model, so forecast from the shared model and its own local fit"

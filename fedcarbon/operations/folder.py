@@ -1,0 +1,140 @@
+"""A run's folder: made aside, put in place in one step, and never over other work."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from fedcarbon.client.site import WORK
+from fedcarbon.errors import UserError
+from fedcarbon.spreadsheets import from_text
+
+
+@dataclass(frozen=True)
+class Run:
+    """The results in a folder. Each table is read on first use."""
+
+    folder: Path
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The content of `run.json`."""
+        return json.loads((Path(self.folder) / "run.json").read_text(encoding="utf-8"))
+
+    @cached_property
+    def backtest(self) -> pd.DataFrame:
+        return self.table("backtest")
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        return self.table("forecast")
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return self.table("metrics")
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        return self.table("parts")
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        return self.table("totals")
+
+    @cached_property
+    def review(self) -> pd.DataFrame:
+        return self.table("review")
+
+    def table(self, name: str) -> pd.DataFrame:
+        path = Path(self.folder) / f"{name}.csv"
+        if not path.exists():
+            raise UserError(f"{self.folder} has no {path.name}; docs/results.md says what makes each file")
+        labels = dict.fromkeys(("site", "part", "period", "unit"), "str")
+        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="", float_precision="round_trip")
+        for column in table.columns.intersection(list(labels)):
+            table[column] = table[column].map({text: from_text(text) for text in table[column].dropna().unique()})
+        for column in table.columns.intersection(["origin", "time"]):
+            zoned = table[column].head(1).str.len().gt(len("2000-01-01T00:00:00")).any()
+            table[column] = pd.to_datetime(table[column], format="ISO8601", utc=bool(zoned))
+        return table
+
+
+def destination(output: str | None, command: str, work: str) -> Path:
+    """By default the folder is named after the work, so that the same command finds its interrupted run."""
+    return Path(output).expanduser() if output else Path("runs") / f"{command}-{work[:8]}"
+
+
+def checkpoint_in(folder: Path) -> Path:
+    return folder / WORK / "checkpoint.safetensors"
+
+
+def check_free(target: Path, work: str) -> None:
+    """A folder is free if it is empty, or holds the untouched results of this same `work`."""
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    try:
+        info = Run(target).info
+        same = info["work"] == work and info["files"] == listing(target)
+    except (OSError, ValueError, KeyError, TypeError):
+        same = False
+    if not same:
+        raise UserError(f"output={target} already holds other work; choose a new folder, or delete that one")
+
+
+def listing(folder: Path) -> dict[str, int]:
+    """The bytes under each entry of a folder, but for `run.json`, which holds this."""
+
+    def size(path: Path) -> int:
+        return sum(map(size, path.iterdir())) if path.is_dir() else path.stat().st_size
+
+    return {path.name: size(path) for path in sorted(folder.iterdir()) if path.name not in ("run.json", WORK)}
+
+
+@contextmanager
+def building(target: Path, work: str, resumable: bool = False) -> Iterator[Path]:
+    """A folder beside `target` that takes its place if all goes well. If not, it stays only if it can be resumed."""
+    check_free(target, work)
+    place = target.resolve()
+    partial = place.with_name(f".{place.name}.partial")
+    try:
+        (partial / WORK).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(partial / WORK / "lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another run is writing output={target}; wait for it, or choose another folder") from None
+    except OSError as error:
+        raise UserError(f"cannot write output={target} ({error.strerror}); choose another folder") from error
+    try:
+        with lock:
+            if not checkpoint_in(partial).exists():
+                _clear(partial)
+            elif not resumable:
+                raise UserError(f"output={target} has an interrupted run; resume it, or delete {partial}")
+            yield partial
+            check_free(target, work)
+        shutil.rmtree(partial / WORK)
+    finally:
+        if (partial / WORK).exists() and not checkpoint_in(partial).exists():
+            shutil.rmtree(partial, ignore_errors=True)
+    if not place.exists():
+        partial.rename(place)
+        return
+    # The folder itself stays, as it may be a mount point or a shell's working folder.
+    _clear(place)
+    for path in sorted(partial.iterdir(), key=lambda path: path.name == "run.json"):
+        shutil.move(path, place)
+    partial.rmdir()
+
+
+def _clear(folder: Path) -> None:
+    for path in [*folder.iterdir(), *folder.glob(f"{WORK}/*/")]:
+        if path.is_dir() and path.name != WORK:
+            shutil.rmtree(path)
+        elif path.is_file():
+            path.unlink()

@@ -1,0 +1,41 @@
+"""Brings the sites' own files together. Only a simulation, where one person owns all the data, does this."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fedcarbon import state
+from fedcarbon.client.site import Kind, SiteFiles
+from fedcarbon.evaluation import hierarchy, metrics
+from fedcarbon.evaluation.outlook import Outlook
+
+KINDS: tuple[Kind, ...] = ("backtest", "forecast")
+
+
+def outlooks(folder: Path, sites: Sequence[str], kind: Kind) -> Iterator[Outlook]:
+    paths = (SiteFiles(folder, site).outlook(kind) for site in sites)
+    return (state.load(path, Outlook) for path in paths if path.exists())
+
+
+def reconcile(folder: Path, declared: hierarchy.Hierarchy) -> dict[str, dict[str, float]]:
+    """Rewrites the members' files so that they add up, and returns their new backtest scores."""
+    scores = {}
+    for kind in KINDS:
+        if found := {outlook.site: outlook for outlook in outlooks(folder, hierarchy.members(declared), kind)}:
+            for site, outlook in hierarchy.reconcile(declared, found).items():
+                SiteFiles(folder, site).publish(kind, outlook)
+                if kind == "backtest":
+                    scores[site] = metrics.scores(outlook)
+    return scores
+
+
+def concatenate(folder: Path, sites: Sequence[str]) -> None:
+    """The run's tables, from the sites' own."""
+    begun = set()
+    for site in sites:
+        for path in sorted(SiteFiles(folder, site).work.glob("*.csv")):
+            with path.open("rb") as source, (folder / path.name).open("ab" if path.name in begun else "wb") as target:
+                if path.name in begun:
+                    source.readline()
+                shutil.copyfileobj(source, target)
+            begun.add(path.name)

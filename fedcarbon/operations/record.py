@@ -1,0 +1,107 @@
+"""What a run says about itself: `config.yaml`, `run.json` and the report."""
+
+import hashlib
+import json
+import math
+import platform
+import time
+from dataclasses import asdict, dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from fedcarbon import __version__, state
+from fedcarbon.datasets.series import Panel
+from fedcarbon.datasets.stored import fingerprint
+from fedcarbon.datasets.wording import listed
+from fedcarbon.operations import gather
+from fedcarbon.operations.folder import destination, listing
+from fedcarbon.report import run_page
+from fedcarbon.server.app import Outcome
+from fedcarbon.settings import Settings, resolved
+
+LIBRARIES = ("flwr", "torch", "statsmodels", "arch", "xgboost", "xgboost-cpu", "holidays", "numpy", "pandas")
+
+
+@dataclass
+class Recorder:
+    command: str
+    settings: Settings
+    panel: Panel
+    started: float
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._data = fingerprint(self.panel.sites)
+        self._seconds = {"reading": time.perf_counter() - self.started}
+
+    @property
+    def work(self) -> str:
+        """Equal for two runs only if they give the same results."""
+        settings = resolved(replace(self.settings, output=None, workers=None))
+        return hashlib.sha256(json.dumps([__version__, self.command, self._data, settings]).encode()).hexdigest()
+
+    @property
+    def target(self) -> Path:
+        return destination(self.settings.output, self.command, self.work)
+
+    def finish(self, folder: Path, outcome: Outcome) -> None:
+        self._seconds["sites"] = time.perf_counter() - self.started - self._seconds["reading"]
+        sites = [site.name for site in self.panel.sites]
+        scores = outcome.scores | gather.reconcile(folder, self.settings.hierarchy)
+        forecasts = list(gather.outlooks(folder, sites, "forecast"))
+        remarks: dict[str, list[str]] = {}
+        for forecast in forecasts:
+            for note in forecast.notes:
+                remarks.setdefault(note, []).append(forecast.site)
+        notes = [f"{listed(names)}: {note}" for note, names in remarks.items()]
+        task, ledger = outcome.shared.task, outcome.ledger
+        info = {
+            "command": self.command,
+            "work": self.work,
+            "versions": _versions(),
+            "data": {
+                "source": self.panel.source,
+                "synthetic": self.panel.synthetic,
+                "citation": self.panel.citation,
+                "fingerprint": self._data,
+                "frequency": str(task.frequency),
+                "sites": len(sites),
+                "notes": self.panel.notes,
+            },
+            "mode": self.settings.mode,
+            "model": self.settings.model.name,
+            "strategy": self.settings.strategy.name,
+            "horizon": task.horizon,
+            "quantiles": self.settings.quantiles,
+            "window": outcome.window and {key: time.isoformat() for key, time in asdict(outcome.window).items()},
+            "summary": pd.DataFrame(list(scores.values())).mean().to_dict(),
+            "scores": scores,
+            "insights": {forecast.site: forecast.insights for forecast in forecasts},
+            **asdict(ledger),
+            "notes": [*ledger.notes, *notes],
+            **self.extra,
+        }
+        run_page.write(folder / "report.html", info, gather.outlooks(folder, sites, "backtest"), forecasts)
+        gather.concatenate(folder, sites)
+        config = json.loads(json.dumps(resolved(replace(self.settings, horizon=task.horizon, output=None))))
+        (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
+        info |= {"seconds": self._seconds | {"total": time.perf_counter() - self.started}, "files": listing(folder)}
+        (folder / "run.json").write_text(json.dumps(_plain(info), indent=1, ensure_ascii=False), "utf-8")
+
+
+def _versions() -> dict[str, str]:
+    found = {name: one.version for name in LIBRARIES for one in metadata.distributions(name=name)}
+    return {"fedcarbon": __version__, "format": str(state.FORMAT), "python": platform.python_version(), **found}
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,77 @@
+"""The Flower ServerApp: a whole run, from the handshake to the forecast."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from fedcarbon.job import Job
+from fedcarbon.protocol.messages import Backtest, Forecast, Phase, Window
+from fedcarbon.server import checkpoint, handshake
+from fedcarbon.server.checkpoint import Checkpoint
+from fedcarbon.server.federation import Federation, Ledger, Progress
+from fedcarbon.server.stages import Fit, SharedModel
+
+REFIT_SHARE = 0.15  # of the rounds
+REFIT_PACE = 0.3
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    saved: SharedModel | None = None  # a model to train on from, in place of a fresh fit and its backtest
+    checkpoint: Path | None = None  # written after every exchange, and resumed from if it is there
+    forecast: bool = True
+
+
+@dataclass(frozen=True)
+class Outcome:
+    shared: SharedModel
+    window: Window | None
+    scores: dict[str, dict[str, float]]
+    ledger: Ledger
+
+
+def conduct(federation: Federation, plan: Plan) -> Outcome:
+    job, at = plan.job, _open(federation, plan)
+    fit = Fit(federation, job, at, partial(at.save, plan.checkpoint))
+    if at.window and at.scores is None:
+        fit.run(Phase("backtest", at.window.start, job.rounds, 1.0))
+        federation.progress("backtest", 0.0)
+        replies = federation.ask_all(Backtest(at.window)).values()
+        at.scores = {site: scores for reply in replies for site, scores in reply.sites.items()}
+        fit.save()
+    if plan.forecast:
+        fit.run(Phase("final", None, math.ceil(job.rounds * REFIT_SHARE), REFIT_PACE))
+        federation.progress("forecast", 0.0)
+        federation.ask_all(Forecast())
+    return Outcome(SharedModel(job, at.task, at.sums, at.state), at.window, at.scores or {}, at.ledger)
+
+
+def server_app(plan: Plan, progress: Progress, deliver: Callable[[Outcome], None]) -> ServerApp:
+    app = ServerApp()
+
+    @app.main()
+    def main(grid: Grid, context: Context) -> None:
+        deliver(conduct(Federation(grid, plan.job.quorum, plan.job.deadline, progress), plan))
+
+    return app
+
+
+def _open(federation: Federation, plan: Plan) -> Checkpoint:
+    descriptions = federation.meet()
+    fingerprints = {name: description.fingerprint for name, description in descriptions.items()}
+    if plan.checkpoint and plan.checkpoint.exists():
+        resumed = checkpoint.resume(plan.checkpoint, plan.job, fingerprints)
+        federation.ledger = resumed.ledger
+        federation.ledger.note("this run was interrupted, and resumed from its checkpoint")
+        return resumed
+    task = handshake.agree(descriptions, plan.job, plan.saved and plan.saved.task)
+    if plan.saved:
+        return Checkpoint(plan.job, fingerprints, task, None, plan.saved.state, federation.ledger)
+    window = handshake.window(descriptions, plan.job, task.frequency)
+    return Checkpoint(plan.job, fingerprints, task, window, {}, federation.ledger)

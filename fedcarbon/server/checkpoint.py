@@ -1,0 +1,48 @@
+"""How far a run has come. Sites are deterministic, so this and their own small round files are enough to resume."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from fedcarbon import state
+from fedcarbon.errors import UserError
+from fedcarbon.job import Job, Task
+from fedcarbon.protocol.messages import Window
+from fedcarbon.server.federation import Ledger
+from fedcarbon.state import Arrays
+
+_FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
+
+
+@dataclass
+class Checkpoint:
+    job: Job
+    fingerprints: dict[str, str]  # of each participant's data
+    task: Task
+    window: Window | None
+    state: Arrays  # the strategy's
+    ledger: Ledger
+    phase: str = ""
+    sums: dict[str, Arrays] = field(default_factory=dict)  # of the phase's finished stages
+    round: int = 0  # the last that was finished
+    scores: dict[str, dict[str, float]] | None = None  # once the backtest is done
+
+    def begin(self, phase: str) -> None:
+        if phase != self.phase:
+            self.phase, self.sums, self.round = phase, {}, 0
+
+    def save(self, path: Path | None) -> None:
+        if path:
+            state.save(path, self)
+
+
+def resume(path: Path, job: Job, fingerprints: Mapping[str, str]) -> Checkpoint:
+    saved = state.load(path, Checkpoint)
+    was, now = (state.unpack(Job, *state.pack(one)) for one in (saved.job, job))
+    changed = [f.name for f in fields(Job) if f.name not in _FREE and getattr(was, f.name) != getattr(now, f.name)]
+    changed += [f"data for {name}" for name, mark in fingerprints.items() if saved.fingerprints.get(name) != mark]
+    if changed:
+        raise UserError(
+            f"an interrupted run here had other {changed[0]}; repeat its command to resume it, or delete {path.parents[1]}"
+        )
+    return saved

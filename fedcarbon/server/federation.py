@@ -1,0 +1,137 @@
+"""The server's view of its participants: send, check the replies, demand a quorum."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from flwr.app import Message
+from flwr.serverapp import Grid
+
+from fedcarbon.errors import UserError
+from fedcarbon.protocol import wire
+from fedcarbon.protocol.messages import Describe, Description, News, Prepare, Request
+from fedcarbon.state import Arrays
+
+R = TypeVar("R")
+Progress = Callable[[str, float], None]  # takes what is going on, and the share of it that is done
+
+
+@dataclass
+class Ledger:
+    """What happened in a run, for the report."""
+
+    exchanges: int = 0
+    bytes_to_sites: int = 0
+    bytes_from_sites: int = 0
+    losses: dict[str, list[float]] = field(default_factory=dict)  # by phase, then round
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+class Federation:
+    def __init__(self, grid: Grid, quorum: float, deadline: float, progress: Progress) -> None:
+        self.ledger = Ledger()
+        self.progress = progress
+        self.members: list[str] = []  # those with enough data for the current phase, in name order
+        self._grid = grid
+        self._quorum, self._deadline = quorum, deadline
+        self._nodes: dict[str, int] = {}
+        self._setup: Prepare | None = None
+        self._results: dict[str, Callable[[str], Arrays]] = {}  # of this phase's stages, for a participant's name
+        self._heard: dict[str, int] = {}  # how many of them each participant has had; no entry if it may be lost
+
+    @property
+    def everyone(self) -> list[str]:
+        return sorted(self._nodes)
+
+    def meet(self) -> dict[str, Description]:
+        """Learns who is behind each node. Node numbers are random, so all later work goes by name."""
+        self._nodes = {f"node {node}": node for node in self._grid.get_node_ids()}
+        replies = self.ask_all(Describe(), self.everyone)
+        names = Counter(reply.participant for reply in replies.values())
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise UserError(f"two participants are both called {twice[0]!r}; give each site its own name")
+        self._nodes = {reply.participant: self._nodes[node] for node, reply in replies.items()}
+        return {reply.participant: reply for reply in sorted(replies.values(), key=lambda reply: reply.participant)}
+
+    def enrol(self, setup: Prepare, unfit: Iterable[str]) -> None:
+        """Begins a phase. A participant that did not answer its `setup` is still a member, and may join later."""
+        self.members = sorted(self._nodes.keys() - set(unfit))
+        self._setup, self._results = setup, {}
+        self._heard = dict.fromkeys(self._heard, 0)
+
+    def announce(self, stage: str, result: Callable[[str], Arrays]) -> None:
+        """The result travels with each participant's next request, so one that misses an exchange catches up."""
+        self._results[stage] = result
+
+    def ask(self, requests: Mapping[str, Request[R]]) -> dict[str, R]:
+        """One exchange. Returns the well-formed replies in name order, and notes the rest."""
+        messages = [
+            Message(wire.encode(request=request, news=self._news(name, request)), self._nodes[name], request.route)
+            for name, request in requests.items()
+        ]
+        received = self._grid.send_and_receive(messages, timeout=self._deadline)
+        answers = {answer.metadata.src_node_id: answer for answer in received}
+        self.ledger.exchanges += 1
+        self.ledger.bytes_to_sites += sum(wire.size(message.content) for message in messages)
+        replies: dict[str, R] = {}
+        for name in sorted(requests):
+            answer = answers.get(self._nodes[name])
+            if answer is None or answer.has_error():
+                self.ledger.note(f"{name}: {answer.error.reason if answer else 'missed an exchange'}")
+                self._heard.pop(name, None)
+                continue
+            self.ledger.bytes_from_sites += wire.size(answer.content)
+            self._heard[name] = len(self._results)
+            try:
+                replies[name] = wire.decode(answer.content, "reply", requests[name].reply)
+            except (KeyError, TypeError, ValueError):
+                self.ledger.note(f"{name}: sent a malformed reply, which was refused")
+        return replies
+
+    def ask_all(self, request: Request[R], names: Iterable[str] | None = None) -> dict[str, R]:
+        """An exchange that the run cannot do without, so those who fail are asked once more."""
+        requests = dict.fromkeys(self.members if names is None else names, request)
+        replies = self.ask(requests)
+        if failed := {name: request for name in requests if name not in replies}:
+            replies = dict(sorted((replies | self.ask(failed)).items()))
+        if not self.quorate(len(replies), len(requests)):
+            raise UserError(
+                f"only {len(replies)} of {len(requests)} sites answered, which is below quorum={self._quorum}; "
+                + self.ledger.notes[-1]
+            )
+        return replies
+
+    def _news(self, name: str, request: Request) -> News:
+        if isinstance(request, Describe | Prepare):
+            return News()
+        unheard = list(self._results.items())[self._heard.get(name, 0) :]
+        return News({stage: result(name) for stage, result in unheard}, None if name in self._heard else self._setup)
+
+    def quorate(self, answered: int, asked: int) -> bool:
+        return answered >= max(1, math.ceil(self._quorum * asked))
+
+    def sound(self, arrays: Mapping[str, Arrays], shapes: Mapping[str, tuple[int, ...] | None] | None) -> list[str]:
+        """The senders whose arrays are finite and rightly shaped.
+
+        `shapes` lists the arrays that must be there. Where it gives no shape, the one that most senders use is right.
+        """
+        votes = Counter((key, array.shape) for sent in arrays.values() for key, array in sent.items())
+        expected = dict(shape for shape, _ in reversed(votes.most_common()))
+        expected |= {key: shape for key, shape in (shapes or {}).items() if shape is not None}
+        accepted = []
+        for name, sent in arrays.items():
+            complete = shapes is None or sent.keys() == shapes.keys()
+            if not complete or any(array.shape != expected[key] for key, array in sent.items()):
+                self.ledger.note(f"{name}: sent arrays of the wrong shape, which were refused")
+            elif not all(array.dtype.kind in "fiu" and np.isfinite(array).all() for array in sent.values()):
+                self.ledger.note(f"{name}: sent values that are not finite numbers, which were refused")
+            else:
+                accepted.append(name)
+        return accepted

@@ -1,0 +1,93 @@
+"""From the sites' descriptions to the task and the test window that they will share."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from statistics import median_low
+
+import pandas as pd
+
+from fedcarbon import __version__
+from fedcarbon.errors import UserError
+from fedcarbon.frequency import Frequency
+from fedcarbon.job import MAX_HORIZON, Job, Task
+from fedcarbon.protocol.messages import Description, SiteInfo, Window
+
+MAX_PARTS = 8
+SITES_TO_POOL_A_CALENDAR = 3  # with fewer, a sum would be little more than one site's own seasonal shape
+TEST_SHARE = 0.2
+
+
+def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None) -> Task:
+    """A saved task keeps its shape, so that the saved weights still fit."""
+    for name, description in descriptions.items():
+        if description.version != __version__:
+            raise UserError(f"{name} runs fedcarbon {description.version}; install {__version__} there")
+    sites = _sites(descriptions)
+    frequency = saved.frequency if saved else Counter(site.frequency for site in sites).most_common(1)[0][0]
+    for site in sites:
+        if site.frequency != frequency:
+            raise UserError(f"{site.name} has {site.frequency} data, but the run is for {frequency} data")
+    task = saved or Task(
+        frequency,
+        _horizon(job, frequency),
+        job.seed,
+        parts=_commonest((site.parts for site in sites), MAX_PARTS),
+        past=_commonest(site.past for site in sites),
+        future=_commonest(site.future for site in sites),
+    )
+    if job.mode == "local":
+        return task
+    calendars = Counter(site.calendar for site in sites)
+    pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
+    return replace(task, calendars=tuple(pooled), participants=tuple(descriptions))
+
+
+def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequency) -> Window:
+    sites = _sites(descriptions)
+    first, last = min(site.first for site in sites), max(site.last for site in sites)
+    start = frequency.floor(pd.Period(job.test_start).start_time if job.test_start else _last_fifth(sites))
+    end = pd.Period(job.test_end).end_time if job.test_end else last
+    span = f"the data runs from {_short(first)} to {_short(last)}"
+    if job.test_start and not first < start <= last:
+        raise UserError(f"test_start={job.test_start} is outside the data: {span}; choose a time between them")
+    if job.test_end and pd.Period(job.test_end).start_time > last + _step(frequency):
+        raise UserError(f"test_end={job.test_end} is outside the data: {span}; leave it out to test to the end")
+    if end < start:
+        raise UserError(f"test_end={job.test_end} is before the test window starts, on {_short(start)}; set test_start")
+    return Window(start, frequency.floor(pd.Timestamp(end).floor("s")) + _step(frequency, days=1))
+
+
+def _sites(descriptions: Mapping[str, Description]) -> list[SiteInfo]:
+    return [site for description in descriptions.values() for site in description.sites]
+
+
+def _horizon(job: Job, frequency: Frequency) -> int:
+    """Totals need a horizon that reaches the end of their period from any day in it."""
+    days = max(({"month": 31, "quarter": 92, "year": 366}[period] for period in job.totals), default=0)
+    needed = days / 365.25 * frequency.per_year
+    needed = round(needed) if frequency.unit == "month" else math.ceil(needed)
+    if needed > MAX_HORIZON:
+        raise UserError(f"these totals need {needed:,} leads, above the limit of {MAX_HORIZON:,}; use coarser data")
+    return job.horizon or max(frequency.horizon, needed)
+
+
+def _commonest(names: Iterable[Iterable[str]], most: int | None = None) -> tuple[str, ...]:
+    counts = Counter(sorted(name for group in names for name in group))
+    return tuple(sorted(name for name, _ in counts.most_common(most)))
+
+
+def _last_fifth(sites: Sequence[SiteInfo]) -> datetime:
+    first, last = median_low(site.first for site in sites), median_low(site.last for site in sites)
+    return last - (last - first) * TEST_SHARE
+
+
+def _step(frequency: Frequency, **instead: int) -> pd.DateOffset:
+    unit = f"{frequency.unit}s"
+    return pd.DateOffset(**{unit: instead.get(unit, frequency.count)})
+
+
+def _short(time: datetime) -> str:
+    return time.isoformat(timespec="minutes").removesuffix("T00:00")

@@ -1,0 +1,100 @@
+"""The stages that fit a model. Each has one shape: send, let the sites work, check, reduce, save."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.errors import UserError
+from fedcarbon.job import Job, Task
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.protocol.messages import Initialize, Phase, Prepare, Step, Train
+from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.server.checkpoint import Checkpoint
+from fedcarbon.server.federation import Federation
+from fedcarbon.state import Array, Arrays, summed
+from fedcarbon.strategies.base import shares
+
+LARGEST_WEIGHT = 1e4  # trained weights are of order one
+
+
+@dataclass(frozen=True)
+class SharedModel:
+    """All that the federation knows. With its own data, a site that took no part can forecast from this."""
+
+    job: Job
+    task: Task
+    sums: dict[str, Arrays]  # by stage
+    state: Arrays  # the strategy's
+
+
+@dataclass(frozen=True)
+class Fit:
+    federation: Federation
+    job: Job
+    at: Checkpoint
+    save: Callable[[], None]
+
+    def run(self, phase: Phase) -> None:
+        """The model's stages in order, skipping what the checkpoint already holds."""
+        self.at.begin(phase.name)
+        self._prepare(Prepare(self.job, self.at.task, phase))
+        stages = model_of(self.job).stages(self.at.task)
+        for done, stage in enumerate(stages):
+            self.federation.progress(f"{phase.name} fit: {stage.split()[0]}", done / len(stages))
+            if stage == ROUNDS:
+                self._train(phase)
+            else:
+                self._add_up(stage)
+
+    def _prepare(self, request: Prepare) -> None:
+        replies = self.federation.ask_all(request, self.federation.everyone)
+        refused = [f"{site}: {reason}" for reply in replies.values() for site, reason in reply.refused.items()]
+        if not any(reply.sites for reply in replies.values()):
+            raise UserError(f"no site has enough data ({refused[0]}); bring more history, or set a later test_start")
+        self.federation.enrol(request, unfit=[name for name, reply in replies.items() if not reply.sites])
+        for note in refused:
+            self.at.ledger.note(note)
+
+    def _add_up(self, stage: str) -> None:
+        """Sums the sites' statistics by name. A site sends only the names that it has."""
+        if stage not in self.at.sums:
+            sent = {name: reply.arrays for name, reply in self.federation.ask_all(Step(stage)).items()}
+            self.at.sums[stage] = summed(sent[name] for name in self.federation.sound(sent, shapes=None))
+            self.save()
+        self.federation.announce(stage, lambda _: self.at.sums[stage])
+
+    def _train(self, phase: Phase) -> None:
+        federation, at, strategy = self.federation, self.at, strategy_of(self.job)
+        strategy.check(len(federation.members))
+        at.state = at.state or strategy.start(self._initial_weights())
+        for number in range(at.round + 1, phase.rounds + 1):
+            asked = federation.members
+            replies = federation.ask({name: Train(number, strategy.broadcast(at.state, name)) for name in asked})
+            sent = {name: reply.arrays for name, reply in replies.items()}
+            updates = {name: replies[name] for name in federation.sound(sent, strategy.shapes(at.state))}
+            if not federation.quorate(len(updates), len(asked)):
+                at.ledger.note(f"round {number}: only {len(updates)} of {len(asked)} updates; the model was kept")
+            elif _diverged(proposed := strategy.aggregate(at.state, updates)):
+                at.ledger.note("the weights diverged, so the last good model was kept; lower the learning rate")
+            else:
+                at.state = proposed
+            loss = (shares(updates) * [update.loss for update in updates.values()]).sum() if updates else np.nan
+            at.ledger.losses.setdefault(phase.name, []).append(float(loss))
+            at.round = number
+            self.save()
+            federation.progress(f"{phase.name} fit: round {number}", number / phase.rounds)
+        final = at.state
+        federation.announce(ROUNDS, lambda name: strategy.broadcast(final, name))
+
+    def _initial_weights(self) -> Array:
+        """Every site draws the same ones from the seed. Asking for them keeps PyTorch off the server."""
+        for name in self.federation.members:
+            if reply := self.federation.ask({name: Initialize()}).get(name):
+                return reply.weights.astype(np.float64)
+        raise UserError(f"no site could start training; {self.at.ledger.notes[-1]}")
+
+
+def _diverged(state: Arrays) -> bool:
+    finite = all(np.isfinite(array).all() for array in state.values())
+    return not finite or np.abs(state["weights"]).max() > LARGEST_WEIGHT

@@ -1,0 +1,63 @@
+"""The settings of a command on one machine: the job, and where its data and results are."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from fedcarbon import catalog
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.job import Job
+
+GROUPS = ("model", "strategy")
+Tree = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Job):
+    data: DataSettings = field(default_factory=DataSettings)
+    hierarchy: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    output: str | None = None
+    run: str | None = None
+
+    @property
+    def job(self) -> Job:
+        return Job(**{field.name: getattr(self, field.name) for field in fields(Job)})
+
+
+def merge(base: Tree, changes: Tree) -> Tree:
+    """A group's entry may be given by its name alone. Choosing another entry drops the options of the last."""
+    merged = dict(base)
+    for key, change in changes.items():
+        if key in GROUPS and isinstance(change, str):
+            change = {"name": change}
+        elif key == "data" and "name" in (change := {"name": change} if isinstance(change, str) else change or {}):
+            change = catalog.entry("data", change["name"]) | {k: v for k, v in change.items() if k != "name"}
+        old = merged.get(key)
+        if isinstance(change, dict) and isinstance(old, dict):
+            renamed = key in GROUPS and "name" in old and change.get("name", old["name"]) != old["name"]
+            change = change if renamed else old | change
+        merged[key] = change
+    return merged
+
+
+def parse(tree: Tree) -> Settings:
+    """Checks every key and value, those of the model and the strategy too."""
+    tree, defaults = merge({}, tree), Job()
+    for group in GROUPS:
+        options = dict(tree.get(group) or {})
+        tree[group] = {"name": options.pop("name", getattr(defaults, group).name), "options": options}
+    settings = catalog.validate(Settings, tree)
+    for group in GROUPS:
+        catalog.build(group, getattr(settings, group))
+    return settings
+
+
+def resolved(settings: Settings) -> Tree:
+    """The tree that `parse` takes, with every default filled in."""
+    tree = asdict(settings)
+    for group in GROUPS:
+        choice = getattr(settings, group)
+        tree[group] = {"name": choice.name, **asdict(catalog.build(group, choice))}
+    return tree

@@ -1,0 +1,99 @@
+"""One way to save, load and send state: dataclasses of plain values and arrays, as JSON beside named arrays.
+
+Loading validates against the class that the caller expects, so neither a file nor a message can name code to run.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from pydantic import InstanceOf, TypeAdapter, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as to_bytes
+
+from fedcarbon.errors import UserError
+
+if TYPE_CHECKING:
+    Array = np.ndarray
+else:
+    Array = InstanceOf[np.ndarray]
+Arrays = dict[str, Array]
+T = TypeVar("T")
+
+FORMAT = 1
+_REFERENCE = "\0array"
+_adapter = cache(TypeAdapter)
+
+
+def pack(value: object) -> tuple[str, Arrays]:
+    """JSON text, and the arrays that it refers to by number."""
+    arrays: Arrays = {}
+
+    def plain(item: Any) -> object:
+        if isinstance(item, np.ndarray):
+            arrays[str(len(arrays))] = np.asarray(item, order="C")
+            return {_REFERENCE: len(arrays) - 1}
+        if isinstance(item, np.generic):
+            return item.item()
+        if isinstance(item, datetime):
+            return item.isoformat()
+        if is_dataclass(item):
+            return {field.name: getattr(item, field.name) for field in fields(item)}
+        raise TypeError(f"{type(item).__name__} cannot be saved")
+
+    return json.dumps(value, default=plain), arrays
+
+
+def unpack(kind: type[T], text: str, arrays: Arrays) -> T:
+    tree = json.loads(text, object_hook=lambda item: arrays[str(item[_REFERENCE])] if _REFERENCE in item else item)
+    return convert(kind, tree)
+
+
+def convert(kind: type[T], tree: object) -> T:
+    """Dicts and lists as a `kind`. State whose class only a model knows is declared `Any`, and converted by it."""
+    return _adapter(kind).validate_python(tree)  # type: ignore[arg-type]
+
+
+def summed(terms: Iterable[Arrays]) -> Arrays:
+    """By name, in the order given, in float64."""
+    sums: Arrays = {}
+    for arrays in terms:
+        sums |= {name: np.asarray(sums.get(name, 0.0) + array.astype(np.float64)) for name, array in arrays.items()}
+    return sums
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path whose content becomes `path` in one step, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def save(path: Path, value: object) -> None:
+    text, arrays = pack(value)
+    with replacing(path) as scratch:
+        # A single entry, because safetensors writes several in a different order each time.
+        scratch.write_bytes(to_bytes(arrays, {"fedcarbon": f"{FORMAT}\n{text}"}))
+
+
+def load(path: Path, kind: type[T]) -> T:
+    try:
+        with safe_open(path, "numpy") as file:
+            version, text = (file.metadata() or {})["fedcarbon"].split("\n", 1)
+            if int(version) > FORMAT:
+                raise UserError(f"{path} was saved by a newer fedcarbon (format {version}); upgrade to open it")
+            return unpack(kind, text, {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+    except (SafetensorError, KeyError, ValidationError, OSError) as error:
+        raise UserError(f"{path} is missing or damaged; restore it, or run again") from error

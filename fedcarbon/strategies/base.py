@@ -1,0 +1,113 @@
+"""The contract of a strategy. Its defaults are plain local training and plain addition of the combined update."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Protocol
+
+import numpy as np
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
+
+from fedcarbon.state import Array, Arrays
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a participant sends after a round. `arrays["delta"]` is the change that it proposes to the weights."""
+
+    arrays: Arrays
+    rows: PositiveInt
+    steps: PositiveInt
+    loss: Annotated[FiniteFloat, Field(ge=0)]
+
+
+Updates = Mapping[str, Update]  # by participant, in name order
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Array
+    gradient: Array  # of the loss alone, averaged over the steps
+    rows: int
+    steps: int
+    loss: float
+
+    def update(self, **arrays: Array) -> Update:
+        sent = {name: array.astype(np.float32) for name, array in arrays.items()}
+        return Update(sent, self.rows, self.steps, self.loss)
+
+
+@dataclass(frozen=True)
+class Pull:
+    """Adds `strength * (weights - anchor) + shift` to every gradient."""
+
+    anchor: Array | float = 0.0
+    strength: float = 0.0
+    shift: Array | float = 0.0
+
+
+class Trainer(Protocol):
+    """What a client rule may ask of its site during one round."""
+
+    @property
+    def head(self) -> Array:
+        """Marks the weights of the last layers."""
+
+    @property
+    def signature(self) -> Array:
+        """A few unit-free numbers that describe how the site's series moves."""
+
+    def train(self, weights: Array, pull: Pull = ..., track: str = ...) -> Trained:
+        """One round of local steps. Each `track` has its own optimiser state."""
+
+
+@dataclass(frozen=True)
+class Strategy(ABC):
+    """Rules are pure: the server's `state` and a site's `memory` go in and come out as arrays, so both can be saved."""
+
+    finetune: NonNegativeInt = 0  # rounds that each site trains alone on its final weights
+
+    def check(self, participants: int) -> None:  # noqa: B027
+        """Raises `UserError` if the rule cannot work with so few updates in a round."""
+
+    def start(self, weights: Array) -> Arrays:
+        return {"weights": weights}
+
+    def broadcast(self, state: Arrays, participant: str) -> Arrays:
+        """What a participant is sent; it may be one that has never trained."""
+        return {"weights": state["weights"]}
+
+    def shapes(self, state: Arrays) -> dict[str, tuple[int, ...] | None]:
+        """The arrays that an update must hold. `None` stands for whichever shape most updates have."""
+        return {"delta": state["weights"].shape}
+
+    @abstractmethod
+    def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
+        """The next state. Updates have been checked for shape and finiteness."""
+
+    def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
+        trained = trainer.train(broadcast["weights"])
+        return trained.update(delta=trained.weights - broadcast["weights"]), memory
+
+    def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:
+        """The weights that a site forecasts with."""
+        return broadcast["weights"]
+
+
+def stacked(updates: Updates, name: str = "delta") -> Array:
+    """(participants, weights), in float64."""
+    return np.stack([update.arrays[name] for update in updates.values()], dtype=np.float64)
+
+
+def shares(updates: Updates) -> Array:
+    rows = np.array([update.rows for update in updates.values()], dtype=np.float64)
+    return rows / rows.sum()
+
+
+def weighted_sum(factors: Array, updates: Updates, name: str = "delta") -> Array:
+    # Not a matrix product, whose rounding depends on the number of threads.
+    return (factors[:, None] * stacked(updates, name)).sum(axis=0)
+
+
+def mean_delta(updates: Updates) -> Array:
+    return weighted_sum(shares(updates), updates)
