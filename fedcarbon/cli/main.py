@@ -12,6 +12,7 @@ COMMANDS = {
     "inspect": ("say how a file was understood", "data.path=emissions.csv"),
     "forecast": ("forecast from a saved run with newer data", "run=first data.path=newer.csv totals=month"),
     "update": ("train on from a saved run with newer data or new sites", "run=first data.path=newer.csv output=second"),
+    "benchmark": ("compare strategies, models and modes", "strategies=[fedavg,fedprox] seeds=[0,1,2]"),
 }
 
 

@@ -49,7 +49,8 @@ class ResidentGrid(Grid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         tickets = {str(uuid4()): message for message in messages}
         for ticket, message in tickets.items():
-            self._replies |= {ticket: reply for reply in self.send_and_receive([message])}
+            for reply in self.send_and_receive([message]):
+                self._replies[ticket] = reply
         return list(tickets)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:

@@ -70,7 +70,7 @@ def _open(federation: Federation, plan: Plan) -> Checkpoint:
         federation.ledger = resumed.ledger
         federation.ledger.note("this run was interrupted, and resumed from its checkpoint")
         return resumed
-    task = handshake.agree(descriptions, plan.job, plan.saved and plan.saved.task)
+    task = handshake.agree(descriptions, plan.job, plan.saved.task if plan.saved else None)
     if plan.saved:
         return Checkpoint(plan.job, fingerprints, task, None, plan.saved.state, federation.ledger)
     window = handshake.window(descriptions, plan.job, task.frequency)

@@ -42,7 +42,6 @@ def resume(path: Path, job: Job, fingerprints: Mapping[str, str]) -> Checkpoint:
     changed = [f.name for f in fields(Job) if f.name not in _FREE and getattr(was, f.name) != getattr(now, f.name)]
     changed += [f"data for {name}" for name, mark in fingerprints.items() if saved.fingerprints.get(name) != mark]
     if changed:
-        raise UserError(
-            f"an interrupted run here had other {changed[0]}; repeat its command to resume it, or delete {path.parents[1]}"
-        )
+        fix = f"repeat its command to resume it, or delete {path.parents[1]}"
+        raise UserError(f"an interrupted run here had other {changed[0]}; {fix}")
     return saved
