@@ -80,6 +80,9 @@ class HybridLearner(Learner):
     def forecaster(self, site: str, results: Results) -> Forecaster:
         own = self.state.blends[site]
         weights = blend.weights(own, results["blend"].get("equations", own))
+        if not self._model.blend:
+            present = np.array([self._model.lstm, self._model.head != "none"], float)
+            weights[:] = present / max(present.sum(), 1)
         last = self._fitters[site].history.values.index[-1].timestamp()
         fit, forest = self.state.fits[site], self.state.forest
         return HybridForecaster(self._model, self._task, fit, _weights(results), forest, weights, last)

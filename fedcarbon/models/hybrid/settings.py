@@ -23,6 +23,7 @@ class Hybrid(Model):
     lstm: bool = True
     head: Literal["local", "federated", "none"] = "federated"
     pool: bool = True  # whether sites share their regressions' summed statistics
+    blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
     hidden: Annotated[int, Field(ge=2, le=1024)] = 24
     learning_rate: PositiveFloat = 0.005
     epochs: Annotated[float, Field(gt=0, le=100)] = 1.0  # in each round
