@@ -22,9 +22,8 @@ def quantile_name(level: float) -> str:
 
 def backtest_tables(outlook: Outlook) -> dict[str, pa.Table]:
     leads = np.arange(1, outlook.band.point.shape[1] + 1)
-    naive = np.broadcast_to(outlook.naive[:, None], outlook.band.point.shape)
     return {
-        "backtest": _rows(outlook, outlook.band, {}, {"actual": outlook.actual, "naive": naive}),
+        "backtest": _rows(outlook, outlook.band, {}, {"actual": outlook.actual}),
         "metrics": _table(outlook, {"lead": leads, **measure(outlook, by_lead=True)}),
     }
 
