@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from typing import Annotated, Protocol
 
 import numpy as np
-from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, FiniteFloat, PositiveInt
 
 from fedcarbon.state import Array, Arrays
+
+Rate = Annotated[FiniteFloat, Field(gt=0)]
+Strength = Annotated[FiniteFloat, Field(ge=0)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Trainer(Protocol):
 class Strategy(ABC):
     """Rules are pure: the server's `state` and a site's `memory` go in and come out as arrays, so both can be saved."""
 
-    finetune: NonNegativeInt = 0  # rounds that each site trains alone on its final weights
+    finetune: Annotated[int, Field(ge=0, le=10_000)] = 0  # rounds that each site trains alone on its final weights
 
     def check(self, participants: int) -> None:  # noqa: B027
         """Raises `UserError` if the rule cannot work with so few updates in a round."""
@@ -111,3 +115,13 @@ def weighted_sum(factors: Array, updates: Updates, name: str = "delta") -> Array
 
 def mean_delta(updates: Updates) -> Array:
     return weighted_sum(shares(updates), updates)
+
+
+def squared_distances(deltas: Array) -> Array:
+    """(participants, participants)."""
+    return np.stack([((deltas - delta) ** 2).sum(axis=1) for delta in deltas])
+
+
+def by_site(state: Arrays, kind: str) -> Arrays:
+    """What the state holds under `kind/NAME`, in name order."""
+    return {key.removeprefix(f"{kind}/"): state[key] for key in sorted(state) if key.startswith(f"{kind}/")}

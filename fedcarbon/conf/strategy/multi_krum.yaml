@@ -1,0 +1,2 @@
+_target_: fedcarbon.strategies.krum.Krum
+keep: null

@@ -1,0 +1,21 @@
+"""FedPer (Arivazhagan et al., 2019): the base layers are averaged, and each site keeps its last layers to itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.state import Array, Arrays
+from fedcarbon.strategies.base import Trainer, Update
+from fedcarbon.strategies.fedavg import FedAvg
+
+
+@dataclass(frozen=True)
+class FedPer(FedAvg):
+    def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
+        trained, head = trainer.train(self.personalize(broadcast, memory)), trainer.head
+        delta = np.where(head, 0.0, trained.weights - broadcast["weights"])
+        return trained.update(delta=delta), {"head": head, "weights": trained.weights}
+
+    def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:
+        """A site that has never trained has untrained last layers, which `finetune` mends."""
+        return np.where(memory["head"], memory["weights"], broadcast["weights"]) if memory else broadcast["weights"]

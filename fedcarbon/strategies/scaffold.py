@@ -1,0 +1,38 @@
+"""SCAFFOLD (Karimireddy et al., 2020): a site's gradients become g - c_k + c, where c = sum_k p_k c_k.
+
+Two things differ from the paper. Its option II recovers c_k, the site's mean gradient over a round, from the change
+in the weights, which holds only for plain SGD; under AdamW a site measures that mean directly, and the correction
+enters before Adam's scaling. And the server keeps every c_k, so a lost or refused update cannot put c out of step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedcarbon.state import Arrays
+from fedcarbon.strategies.base import Pull, Rate, Strategy, Trainer, Update, Updates, by_site, mean_delta
+
+
+@dataclass(frozen=True)
+class Scaffold(Strategy):
+    server_rate: Rate = 1.0
+
+    def broadcast(self, state: Arrays, participant: str) -> Arrays:
+        """A site that has no control yet trains uncorrected."""
+        own = state.get(f"control/{participant}")
+        shift = np.zeros_like(state["weights"]) if own is None else state["control"] - own
+        return {"weights": state["weights"], "shift": shift.astype(np.float32)}
+
+    def shapes(self, state: Arrays) -> dict[str, tuple[int, ...] | None]:
+        return dict.fromkeys(("delta", "control"), state["weights"].shape)
+
+    def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
+        state = state | {"weights": state["weights"] + self.server_rate * mean_delta(updates)}
+        for name, update in updates.items():
+            state |= {f"control/{name}": update.arrays["control"], f"rows/{name}": np.array(float(update.rows))}
+        controls, rows = ([*by_site(state, kind).values()] for kind in ("control", "rows"))
+        return state | {"control": np.average(controls, axis=0, weights=rows)}
+
+    def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
+        trained = trainer.train(broadcast["weights"], Pull(shift=broadcast["shift"]))
+        return trained.update(delta=trained.weights - broadcast["weights"], control=trained.gradient), memory
