@@ -33,6 +33,9 @@ _FREE = {
     "by_part",
     "hierarchy",
     "rounds",
+    "participation",
+    "holdout",
+    "conditions",
     "quorum",
     "deadline",
 }
@@ -47,6 +50,9 @@ class Options(TypedDict, total=False):
     strategy: str | Mapping[str, Any]
     mode: Literal["federated", "local", "centralized"]
     rounds: int
+    participation: float
+    holdout: Sequence[str]
+    conditions: Mapping[str, Any]
     horizon: int
     test_start: str
     test_end: str
@@ -71,54 +77,58 @@ class Inspection:
     citation: str | None
 
 
-def _quiet(activity: str, done: float) -> None:
+def quiet(activity: str, done: float) -> None:
     pass
 
 
-def run(source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]) -> Run:
+def run(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]) -> Run:
     """Trains on a frame or a path, backtests, forecasts past the end of the data, and writes the report."""
-    settings = parse(_tree(source, options))
+    settings = parse(tree_of(source, options))
     if settings.run:
         raise UserError("run= is for `forecast` and `update`; leave it out to start a new run")
     return _call("run", settings, source, progress, settings.workers)
 
 
 def update(
-    run: Run | str | Path, source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
 ) -> Run:
     """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is."""
-    settings = _continuing(run, _tree(source, options))
+    settings = _continuing(run, tree_of(source, options))
     return _call("update", settings, source, progress, settings.workers)
 
 
 def forecast(
-    run: Run | str | Path, source: Source = None, /, *, progress: Progress = _quiet, **options: Unpack[Options]
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
 ) -> Run:
     """Forecasts from a saved run with newer data, without training."""
-    return _call("forecast", _continuing(run, _tree(source, options)), source, progress, 1)
+    return _call("forecast", _continuing(run, tree_of(source, options)), source, progress, 1)
 
 
 def inspect(source: Source = None, /, **options: Unpack[Options]) -> Inspection:
     """Says how the data was understood. With `output`, also writes its observed points to `series.csv`."""
-    settings = parse(_tree(source, options))
+    settings = parse(tree_of(source, options))
     from fedcarbon.operations.inspection import examine
 
-    return Inspection(**examine(settings, _frame(source)))
+    return Inspection(**examine(settings, frame_of(source)))
+
+
+def preload(settings: Settings) -> Sequence[str]:
+    return _PRELOAD if settings.model.name == "hybrid" else ()
 
 
 def _call(command: str, settings: Settings, source: Source, progress: Progress, count: int | None) -> Run:
     # The workers start first, and do their imports while this process does its own and reads the data.
-    with workers.started(count, _PRELOAD if settings.model.name == "hybrid" else ()) as started:
+    with workers.started(count, preload(settings)) as started:
         from fedcarbon.operations import commands
 
-        return getattr(commands, command)(commands.Call(settings, _frame(source), started, progress))
+        return getattr(commands, command)(commands.Call(settings, frame_of(source), started, progress))
 
 
-def _frame(source: Source) -> pd.DataFrame | None:
+def frame_of(source: Source) -> pd.DataFrame | None:
     return None if isinstance(source, str | os.PathLike) else source
 
 
-def _tree(source: Source, options: Mapping[str, Any]) -> Tree:
+def tree_of(source: Source, options: Mapping[str, Any]) -> Tree:
     tree = merge(
         {}, {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     )
@@ -131,7 +141,10 @@ def _continuing(run: Run | str | Path, changes: Tree) -> Settings:
     if not (folder / "model").is_dir() or not (folder / "config.yaml").is_file():
         raise UserError(f"run={folder} holds no saved model; give the folder that `run` or `update` wrote")
     try:
-        saved = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8")) | {"workers": None}
+        saved = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8")) | {
+            "workers": None,
+            "conditions": {},
+        }
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{folder / 'config.yaml'} is damaged; restore it, or run again") from error
     settings = parse(merge(saved, changes | {"run": str(folder)}))

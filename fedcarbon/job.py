@@ -1,5 +1,6 @@
 """What a federation is asked to do. This is all that sites learn of the settings, so it names no path or class."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Literal
@@ -27,6 +28,7 @@ def _iso(given: object) -> str:
 
 Moment = Annotated[str, BeforeValidator(_iso)]
 Listed = BeforeValidator(lambda given: [given] if isinstance(given, str | float | int) else given)
+Names = Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], Listed]
 Quantiles = Annotated[
     tuple[Annotated[float, Field(gt=0, lt=1)], ...],
     Field(min_length=1, max_length=99),
@@ -41,6 +43,8 @@ class Job:
     model: Choice = field(default_factory=lambda: Choice("hybrid"))
     strategy: Choice = field(default_factory=lambda: Choice("fedavg"))
     rounds: Annotated[PositiveInt, Field(le=10_000)] = 16
+    participation: Share = 1.0  # of the sites, drawn afresh for each round
+    holdout: Names = ()  # sites that add nothing to the shared model, and forecast with it all the same
     horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
     test_start: Moment | None = None
     test_end: Moment | None = None
@@ -50,6 +54,13 @@ class Job:
     quorum: Share = 0.5
     deadline: PositiveFloat = 3600.0  # seconds, for each exchange
     seed: NonNegativeInt = 0
+
+    def contributors(self, participants: Iterable[str]) -> list[str]:
+        """Without a shared model there is nothing to be left out of."""
+        return [name for name in participants if self.mode == "local" or name not in self.holdout]
+
+    def sample_size(self, contributors: int) -> int:
+        return max(1, round(self.participation * contributors)) if self.mode == "federated" else contributors
 
 
 @dataclass(frozen=True)

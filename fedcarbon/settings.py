@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from fedcarbon import catalog
+from fedcarbon.conditions import Conditions
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.job import Job
 
@@ -16,6 +17,7 @@ Tree = dict[str, Any]
 @dataclass(frozen=True, kw_only=True)
 class Settings(Job):
     data: DataSettings = field(default_factory=DataSettings)
+    conditions: Conditions = field(default_factory=Conditions)
     hierarchy: dict[str, tuple[str, ...]] = field(default_factory=dict)
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     output: str | None = None

@@ -1,8 +1,8 @@
 """A member of the federation: one site, or all of them in centralized mode."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import singledispatchmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property, singledispatchmethod
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from fedcarbon import __version__
 from fedcarbon.client.gate import Gate
+from fedcarbon.client.prepared import Prepared, recalled
 from fedcarbon.client.recall import Recall, Recalls
 from fedcarbon.client.site import Site, SiteFiles
 from fedcarbon.client.training import LocalTrainer
+from fedcarbon.conditions import Conditions
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.errors import UserError
@@ -44,6 +46,8 @@ class ParticipantState:
 
 class Participant:
     state: ParticipantState
+    conditions = Conditions()  # a simulation may set these two
+    prepared: Path | None = None  # a folder in which runs share the stages that come before training
 
     def __init__(self, name: str, series: Sequence[SiteSeries], folder: Path, inheritance: Inheritance) -> None:
         """`folder` is the run's; each site writes in a folder of its own below it."""
@@ -72,8 +76,8 @@ class Participant:
                 refused[name] = f"not forecast: {needed} rows are needed, {found} found"
         self.state, self._setup, self._strategy = state, state.setup, strategy_of(job)
         self._ready = tuple(history.name for history in histories)
-        self._learner: Learner = model.learner(task, histories, state.learner)
-        state.learner = self._learner.state
+        self._model, self._histories = model, histories
+        self._adopt(state.learner)
         return messages.Readiness(self._ready, refused)
 
     def catch_up(self, news: messages.News) -> None:
@@ -98,9 +102,8 @@ class Participant:
 
     @_answer.register
     def _describe(self, request: messages.Describe) -> messages.Description:
-        sites = self.sites.values()
-        mark = fingerprint([site.series for site in sites])
-        return messages.Description(self.name, __version__, mark, tuple(site.describe() for site in sites))
+        sites = tuple(site.describe() for site in self.sites.values())
+        return messages.Description(self.name, __version__, self._fingerprint, sites)
 
     @_answer.register
     def _prepare(self, request: messages.Prepare) -> messages.Readiness:
@@ -117,7 +120,8 @@ class Participant:
     @_answer.register
     def _train(self, request: messages.Train) -> Update:
         recall = self._recalls.before(self._setup.phase.name, request.round)
-        trainer = self._trainer(recall, request.round, self._setup.phase.rounds)
+        effort = self.conditions.effort(self._setup.job.seed, self.name, self._setup.phase.name, request.round)
+        trainer = replace(self._trainer(recall, request.round, self._setup.phase.rounds), effort=effort)
         update, recall.memory = self._strategy.train(request.broadcast, recall.memory, trainer)
         self._recalls.keep(recall, request.round)
         return update
@@ -135,8 +139,28 @@ class Participant:
             self.sites[name].conclude(self.forecaster(name), self._setup.job, memory, self._errors.get(name))
         return messages.Readiness(self._ready, {})
 
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint([site.series for site in self.sites.values()])
+
+    def _adopt(self, saved: Any) -> None:
+        self._learner: Learner = self._model.learner(self._setup.task, self._histories, saved)
+        self.state.learner = self._learner.state
+
+    def _work(self, stage: str) -> Arrays:
+        setup, results = self._setup, self.state.results
+        if not self.prepared or ROUNDS in results or ROUNDS not in self._model.stages(setup.task):
+            return self._learner.step(stage, results)
+        inputs = self._fingerprint, setup.job.model, setup.task, setup.phase.cutoff, stage, results
+        done = recalled(
+            self.prepared, inputs, lambda: Prepared(self._learner.step(stage, results), self._learner.state)
+        )
+        if done.learner is not self._learner.state:
+            self._adopt(done.learner)
+        return done.statistics
+
     def _step(self, stage: str) -> Arrays:
-        statistics = self._learner.step(stage, self.state.results)
+        statistics = self._work(stage)
         self.state.done.append(stage)
         if self._setup.job.mode == "local":
             self.state.results[stage] = statistics

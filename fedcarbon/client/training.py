@@ -26,6 +26,7 @@ class LocalTrainer:
     pace: float
     seed: int
     occasion: tuple[object, ...]
+    effort: float = 1.0  # the share of a round's steps that are taken
 
     @property
     def head(self) -> Array:
@@ -43,7 +44,8 @@ class LocalTrainer:
         first, second, count = moments["first"], moments["second"], int(moments["count"])
         rate = self.pace * self.objective.learning_rate
         losses, total = [], zeros
-        for batch in self.objective.batches(generator(self.seed, *self.occasion)):
+        batches = list(self.objective.batches(generator(self.seed, *self.occasion)))
+        for batch in batches[: max(1, round(self.effort * len(batches)))]:
             loss, gradient = self.objective.gradient(weights, batch)
             losses.append(loss)
             total = total + gradient

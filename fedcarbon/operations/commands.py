@@ -20,11 +20,11 @@ from fedcarbon.operations.folder import Run, building, checkpoint_in
 from fedcarbon.operations.record import Recorder
 from fedcarbon.operations.review import review
 from fedcarbon.operations.saved import SHARED, Continuation, resume
-from fedcarbon.operations.simulation import participants, simulate
+from fedcarbon.operations.simulation import arrange, simulate
 from fedcarbon.protocol.messages import News, Phase, Prepare
 from fedcarbon.protocol.rules import model_of, strategy_of
 from fedcarbon.runtimes.workers import Worker
-from fedcarbon.server.app import Outcome, Plan
+from fedcarbon.server.app import Outcome
 from fedcarbon.server.federation import Ledger, Progress
 from fedcarbon.server.stages import SharedModel
 from fedcarbon.settings import Settings
@@ -82,8 +82,8 @@ def _train(call: Call, command: str, panel: Panel, continuation: Continuation | 
     hierarchy.check(settings.hierarchy, panel.sites)
     recorder = Recorder(command, settings, panel, call.started)
     with building(recorder.target, recorder.work, resumable=True) as folder:
-        members = participants(panel.sites, settings.mode, folder, continuation.sites if continuation else {})
-        plan = Plan(settings.job, continuation.shared if continuation else None, checkpoint_in(folder))
+        plan, members = arrange(settings, panel.sites, folder, continuation.sites if continuation else {})
+        plan = replace(plan, saved=continuation.shared if continuation else None, checkpoint=checkpoint_in(folder))
         outcome = simulate(plan, members, call.workers, call.progress)
         state.save(folder / SHARED, outcome.shared)
         if continuation:

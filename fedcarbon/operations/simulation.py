@@ -1,23 +1,36 @@
 """A federation of a panel's sites, on this machine."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
+from fedcarbon.client.faults import Fault
 from fedcarbon.client.participant import Inheritance, Participant
-from fedcarbon.client.site import SavedSite
+from fedcarbon.client.site import SavedSite, Site, SiteFiles
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.errors import UserError
 from fedcarbon.runtimes.grid import ResidentGrid
 from fedcarbon.runtimes.workers import Worker
+from fedcarbon.seeds import generator
 from fedcarbon.server.app import Outcome, Plan, server_app
 from fedcarbon.server.federation import Progress
+from fedcarbon.server.handshake import window_of
+from fedcarbon.settings import Settings
 
 EVERYONE = "all sites"
 
 
 def participants(
-    sites: Sequence[SiteSeries], mode: str, folder: Path, saved: Mapping[str, SavedSite]
+    sites: Sequence[SiteSeries], mode: str, folder: Path, saved: Mapping[str, SavedSite], holdout: Sequence[str] = ()
 ) -> list[Participant]:
-    groups = {EVERYONE: sites} if mode == "centralized" else {site.name: [site] for site in sites}
+    groups: dict[str, list[SiteSeries]] = {}
+    for site in sites:
+        groups.setdefault(EVERYONE if mode == "centralized" and site.name not in holdout else site.name, []).append(
+            site
+        )
     made = []
     for name, group in groups.items():
         errors = {site.name: old.errors for site in group if (old := saved.get(site.name)) and old.errors}
@@ -26,7 +39,44 @@ def participants(
     return made
 
 
+def arrange(
+    settings: Settings, sites: Sequence[SiteSeries], folder: Path, saved: Mapping[str, SavedSite]
+) -> tuple[Plan, list[Participant]]:
+    """The plan and the participants of a run under the settings' conditions."""
+    job, conditions = settings.job, settings.conditions
+    if job.mode != "federated":
+        conditions = conditions.without_exchange()
+    if conditions.history < 1:
+        # The default window follows the length of the data, and must not move as that is cut.
+        infos = [Site(series, SiteFiles(folder, series.name)).describe() for series in sites]
+        start = window_of(infos, job, sites[0].frequency).start
+        job, sites = replace(job, test_start=start.isoformat()), _shortened(sites, start, conditions.history, job.seed)
+    members = {member.name: member for member in participants(sites, job.mode, folder, saved, job.holdout)}
+    for member in members.values():
+        member.conditions = conditions
+    contributors = job.contributors(members)
+    if conditions.faulty > len(contributors):
+        raise UserError(f"conditions.faulty={conditions.faulty}, but only {len(contributors)} sites train; lower it")
+    for at in generator(job.seed, "faulty").permutation(len(contributors))[: conditions.faulty]:
+        member = members[contributors[at]]
+        member.gate = replace(member.gate, filters=(Fault(conditions, job.seed, member.name), *member.gate.filters))
+    return Plan(job, conditions=conditions), list(members.values())
+
+
 def simulate(plan: Plan, members: Sequence[Participant], workers: Sequence[Worker], progress: Progress) -> Outcome:
     outcomes: list[Outcome] = []
     ResidentGrid(workers, members).serve(server_app(plan, progress, outcomes.append))
     return outcomes[0]
+
+
+def _shortened(sites: Sequence[SiteSeries], start: datetime, least: float, seed: int) -> list[SiteSeries]:
+    """The sites, each with only the latest share of what it had before `start`."""
+    shortened = []
+    for site, share in zip(
+        sites, generator(seed, "history").permutation(np.linspace(least, 1, len(sites))), strict=True
+    ):
+        dropped = int((1 - share) * site.position(start))
+        first = dropped + int(site.values.iloc[dropped:].notna().argmax())
+        frames = {name: getattr(site, name).iloc[first:] for name in ("values", "parts", "past", "future")}
+        shortened.append(replace(site, **frames))
+    return shortened

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
+from fedcarbon.conditions import Conditions
 from fedcarbon.job import Job
 from fedcarbon.protocol.messages import Backtest, Forecast, Phase, Window
 from fedcarbon.server import checkpoint, handshake
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.federation import Federation, Ledger, Progress
 from fedcarbon.server.stages import Fit, SharedModel
+from fedcarbon.state import Arrays
 
 REFIT_SHARE = 0.15  # of the rounds
 REFIT_PACE = 0.3
@@ -26,6 +28,8 @@ class Plan:
     saved: SharedModel | None = None  # a model to train on from, in place of a fresh fit and its backtest
     checkpoint: Path | None = None  # written after every exchange, and resumed from if it is there
     forecast: bool = True
+    conditions: Conditions | None = None  # in a simulation
+    trained: Arrays | None = None  # the strategy's state after the backtest's rounds, which are then skipped
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Outcome:
 
 def conduct(federation: Federation, plan: Plan) -> Outcome:
     job, at = plan.job, _open(federation, plan)
-    fit = Fit(federation, job, at, partial(at.save, plan.checkpoint))
+    fit = Fit(federation, job, at, partial(at.save, plan.checkpoint), plan.conditions or Conditions())
     if at.window and at.scores is None:
         fit.run(Phase("backtest", at.window.start, job.rounds, 1.0))
         federation.progress("backtest", 0.0)
@@ -65,6 +69,8 @@ def server_app(plan: Plan, progress: Progress, deliver: Callable[[Outcome], None
 def _open(federation: Federation, plan: Plan) -> Checkpoint:
     descriptions = federation.meet()
     fingerprints = {name: description.fingerprint for name, description in descriptions.items()}
+    if plan.conditions:
+        fingerprints["the simulated conditions"] = repr(plan.conditions)
     if plan.checkpoint and plan.checkpoint.exists():
         resumed = checkpoint.resume(plan.checkpoint, plan.job, fingerprints)
         federation.ledger = resumed.ledger
@@ -74,4 +80,5 @@ def _open(federation: Federation, plan: Plan) -> Checkpoint:
     if plan.saved:
         return Checkpoint(plan.job, fingerprints, task, None, plan.saved.state, federation.ledger)
     window = handshake.window(descriptions, plan.job, task.frequency)
-    return Checkpoint(plan.job, fingerprints, task, window, {}, federation.ledger)
+    at = Checkpoint(plan.job, fingerprints, task, window, {}, federation.ledger)
+    return replace(at, state=plan.trained, phase="backtest", round=plan.job.rounds) if plan.trained else at

@@ -10,7 +10,7 @@ from statistics import median_low
 import pandas as pd
 
 from fedcarbon import __version__
-from fedcarbon.errors import UserError
+from fedcarbon.errors import UserError, choices
 from fedcarbon.frequency import Frequency
 from fedcarbon.job import MAX_HORIZON, Job, Task
 from fedcarbon.protocol.messages import Description, SiteInfo, Window
@@ -25,9 +25,14 @@ def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None)
     for name, description in descriptions.items():
         if description.version != __version__:
             raise UserError(f"{name} runs fedcarbon {description.version}; install {__version__} there")
-    sites = _sites(descriptions)
+    if not saved and (unknown := [name for name in job.holdout if name not in descriptions]):
+        raise UserError(f"holdout names {unknown[0]!r}, which is not a site; {choices(unknown[0], descriptions)}")
+    contributors = {name: descriptions[name] for name in job.contributors(descriptions)}
+    if not contributors:
+        raise UserError("holdout leaves no site to train on; name fewer")
+    sites = _sites(contributors)
     frequency = saved.frequency if saved else Counter(site.frequency for site in sites).most_common(1)[0][0]
-    for site in sites:
+    for site in _sites(descriptions):
         if site.frequency != frequency:
             raise UserError(f"{site.name} has {site.frequency} data, but the run is for {frequency} data")
     task = saved or Task(
@@ -42,11 +47,14 @@ def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None)
         return task
     calendars = Counter(site.calendar for site in sites)
     pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
-    return replace(task, calendars=tuple(pooled), participants=tuple(descriptions))
+    return replace(task, calendars=tuple(pooled), participants=tuple(contributors))
 
 
 def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequency) -> Window:
-    sites = _sites(descriptions)
+    return window_of(_sites(descriptions), job, frequency)
+
+
+def window_of(sites: Sequence[SiteInfo], job: Job, frequency: Frequency) -> Window:
     first, last = min(site.first for site in sites), max(site.last for site in sites)
     start = frequency.floor(pd.Period(job.test_start).start_time if job.test_start else _last_fifth(sites))
     end = pd.Period(job.test_end).end_time if job.test_end else last

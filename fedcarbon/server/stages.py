@@ -1,21 +1,24 @@
 """The stages that fit a model. Each has one shape: send, let the sites work, check, reduce, save."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from fedcarbon.conditions import Conditions
 from fedcarbon.errors import UserError
 from fedcarbon.job import Job, Task
 from fedcarbon.models.base import ROUNDS
 from fedcarbon.protocol.messages import Initialize, Phase, Prepare, Step, Train
 from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.seeds import generator
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.federation import Federation
 from fedcarbon.state import Array, Arrays, summed
-from fedcarbon.strategies.base import shares
+from fedcarbon.strategies.base import Strategy, shares
 
 LARGEST_WEIGHT = 1e4  # trained weights are of order one
+DIVERGED = "the weights diverged, so the last good model was kept; lower strategy.server_rate or model.learning_rate"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Fit:
     job: Job
     at: Checkpoint
     save: Callable[[], None]
+    conditions: Conditions = field(default_factory=Conditions)
 
     def run(self, phase: Phase) -> None:
         """The model's stages in order, skipping what the checkpoint already holds."""
@@ -47,36 +51,45 @@ class Fit:
             else:
                 self._add_up(stage)
 
+    @property
+    def _contributors(self) -> list[str]:
+        """The other members hear the results with their next request, and do their local work then."""
+        return self.job.contributors(self.federation.members)
+
     def _prepare(self, request: Prepare) -> None:
         replies = self.federation.ask_all(request, self.federation.everyone)
         refused = [f"{site}: {reason}" for reply in replies.values() for site, reason in reply.refused.items()]
         if not any(reply.sites for reply in replies.values()):
             raise UserError(f"no site has enough data ({refused[0]}); bring more history, or set a later test_start")
         self.federation.enrol(request, unfit=[name for name, reply in replies.items() if not reply.sites])
+        if not self._contributors:
+            raise UserError("only sites in holdout have enough data; name fewer, or set a later test_start")
         for note in refused:
             self.at.ledger.note(note)
 
     def _add_up(self, stage: str) -> None:
         """Sums the sites' statistics by name. A site sends only the names that it has."""
         if stage not in self.at.sums:
-            sent = {name: reply.arrays for name, reply in self.federation.ask_all(Step(stage)).items()}
+            replies = self.federation.ask_all(Step(stage), self._contributors)
+            sent = {name: reply.arrays for name, reply in replies.items()}
             self.at.sums[stage] = summed(sent[name] for name in self.federation.sound(sent, shapes=None))
             self.save()
         self.federation.announce(stage, lambda _: self.at.sums[stage])
 
     def _train(self, phase: Phase) -> None:
         federation, at, strategy = self.federation, self.at, strategy_of(self.job)
-        strategy.check(len(federation.members))
+        strategy.check(self.job.sample_size(len(self._contributors)))
         at.state = at.state or strategy.start(self._initial_weights())
         for number in range(at.round + 1, phase.rounds + 1):
-            asked = federation.members
-            replies = federation.ask({name: Train(number, strategy.broadcast(at.state, name)) for name in asked})
+            asked = self._sample(phase, number)
+            reached = [name for name in asked if not self.conditions.drops(self.job.seed, name, phase.name, number)]
+            replies = federation.ask({name: Train(number, strategy.broadcast(at.state, name)) for name in reached})
             sent = {name: reply.arrays for name, reply in replies.items()}
             updates = {name: replies[name] for name in federation.sound(sent, strategy.shapes(at.state))}
-            if not federation.quorate(len(updates), len(asked)):
+            if not federation.quorate(len(updates), len(asked)) or not _enough(strategy, len(updates)):
                 at.ledger.note(f"round {number}: only {len(updates)} of {len(asked)} updates; the model was kept")
             elif _diverged(proposed := strategy.aggregate(at.state, updates)):
-                at.ledger.note("the weights diverged, so the last good model was kept; lower the learning rate")
+                at.ledger.note(DIVERGED)
             else:
                 at.state = proposed
             loss = (shares(updates) * [update.loss for update in updates.values()]).sum() if updates else np.nan
@@ -87,12 +100,25 @@ class Fit:
         final = at.state
         federation.announce(ROUNDS, lambda name: strategy.broadcast(final, name))
 
+    def _sample(self, phase: Phase, number: int) -> list[str]:
+        names = self._contributors
+        order = generator(self.job.seed, "sample", phase.name, number).permutation(len(names))
+        return sorted(names[at] for at in order[: self.job.sample_size(len(names))])
+
     def _initial_weights(self) -> Array:
         """Every site draws the same ones from the seed. Asking for them keeps PyTorch off the server."""
-        for name in self.federation.members:
+        for name in self._contributors:
             if reply := self.federation.ask({name: Initialize()}).get(name):
                 return reply.weights.astype(np.float64)
         raise UserError(f"no site could start training; {self.at.ledger.notes[-1]}")
+
+
+def _enough(strategy: Strategy, updates: int) -> bool:
+    try:
+        strategy.check(updates)
+    except UserError:
+        return False
+    return True
 
 
 def _diverged(state: Arrays) -> bool:
