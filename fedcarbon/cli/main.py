@@ -1,6 +1,7 @@
 """The `fedcarbon` command."""
 
 import argparse
+import errno
 import sys
 from collections.abc import Sequence
 
@@ -28,11 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         getattr(commands, parsed.command)(overrides.tree(parsed.settings))
     except (UserError, OSError) as error:
-        print("fedcarbon:", "".join(c if c.isprintable() else " " for c in str(error)), file=sys.stderr)
+        print("fedcarbon:", "".join(c if c.isprintable() else " " for c in _reason(error)), file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _reason(error: Exception) -> str:
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return f"{error}; make room, and repeat the command to resume" if full else str(error)
 
 
 def _parser() -> argparse.ArgumentParser:

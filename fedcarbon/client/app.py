@@ -1,27 +1,50 @@
 """The Flower ClientApp."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
+from typing import NoReturn, Protocol
 
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 
-from fedcarbon.client.participant import Participant
+from fedcarbon import __version__
+from fedcarbon.client.gate import Gate
+from fedcarbon.errors import UserError
 from fedcarbon.protocol import wire
 from fedcarbon.protocol.messages import REQUESTS, News, Request
 
 
-def client_app(attend: Callable[[Context], AbstractContextManager[Participant]]) -> ClientApp:
-    """`attend` lends a node's participant for one message: from memory, or loaded from its folder and saved again."""
+class Attendant(Protocol):
+    """A participant as a runtime keeps it. Whatever `handle` does, loading and saving too, happens behind the gate."""
+
+    @property
+    def gate(self) -> Gate: ...
+
+    def handle(self, request: Request, news: News) -> object: ...
+
+
+def client_app(attend: Callable[[Message, Context], Attendant]) -> ClientApp:
+    """`attend` finds who answers a message: a participant in memory, or one that lives in its site's folder."""
     app = ClientApp()
 
     def handle(kind: type[Request], message: Message, context: Context) -> Message:
-        request, news = wire.decode(message.content, "request", kind), wire.decode(message.content, "news", News)
-        with attend(context) as participant:
-            return participant.gate.answer(message, request, partial(participant.handle, request, news))
+        attendant = attend(message, context)
+        try:
+            request, news = wire.decode(message.content, "request", kind), wire.decode(message.content, "news", News)
+        except (KeyError, TypeError, ValueError):
+            return decline(attendant.gate, message)
+        return attendant.gate.answer(message, request, partial(attendant.handle, request, news))
 
     for kind in REQUESTS:
         category, action = kind.route.split(".")
         getattr(app, category)(action)(partial(handle, kind))
     return app
+
+
+def decline(gate: Gate, message: Message) -> Message:
+    """The reply to a message that is none of the protocol's requests."""
+
+    def refuse() -> NoReturn:
+        raise UserError(f"this site runs only fedcarbon {__version__}, to which the message means nothing")
+
+    return gate.answer(message, Request(), refuse)

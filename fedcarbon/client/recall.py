@@ -32,9 +32,10 @@ class Recalls:
         return recall if recall.phase == phase else Recall(recall.memory, phase)
 
     def keep(self, recall: Recall, number: int) -> None:
-        state.save(self._path(recall.phase, number), recall)
-        for path in self._earlier(recall.phase, number)[:-1]:
-            path.unlink()
+        """Later rounds go too: they are from before an interruption, and no longer follow from this one."""
+        state.save(latest := self._path(recall.phase, number), recall)
+        for path in {*self.folder.glob("round-*")} - {latest, *self._earlier(recall.phase, number)[-1:]}:
+            path.unlink(missing_ok=True)
 
     def _path(self, phase: str, number: int) -> Path:
         return self.folder / f"round-{_PHASES.index(phase)}-{number:06}.safetensors"

@@ -75,6 +75,12 @@ def checkpoint_in(folder: Path) -> Path:
     return folder / WORK / "checkpoint.safetensors"
 
 
+def partial_of(target: Path) -> Path:
+    """Where a run is built."""
+    place = target.resolve()
+    return place.with_name(f".{place.name}.partial")
+
+
 def check_free(target: Path, work: str) -> None:
     """A folder is free if it is empty, or holds the untouched results of this same `work`."""
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
@@ -101,8 +107,7 @@ def listing(folder: Path) -> dict[str, int]:
 def building(target: Path, work: str, resumable: bool = False) -> Iterator[Path]:
     """A folder beside `target` that takes its place if all goes well. If not, it stays only if it can be resumed."""
     check_free(target, work)
-    place = target.resolve()
-    partial = place.with_name(f".{place.name}.partial")
+    place, partial = target.resolve(), partial_of(target)
     try:
         (partial / WORK).mkdir(parents=True, exist_ok=True)
         lock = FileLock(partial / WORK / "lock").acquire(blocking=False)
@@ -112,11 +117,15 @@ def building(target: Path, work: str, resumable: bool = False) -> Iterator[Path]
         raise UserError(f"cannot write output={target} ({error.strerror}); choose another folder") from error
     try:
         with lock:
+            # The checkpoint knows the settings and the data, but not which saved run was being updated.
+            command, begun = work.partition(" ")[2], partial / WORK / "command"
             if not checkpoint_in(partial).exists():
                 _clear(partial)
-            elif not resumable:
-                raise UserError(f"output={target} has an interrupted run; resume it, or delete {partial}")
+                begun.write_text(command, "utf-8")
+            elif (was := begun.read_text("utf-8")) != command or not resumable:
+                raise UserError(f"output={target} has an interrupted `{was}`; resume it, or delete {partial}")
             yield partial
+            _sweep(partial)
             check_free(target, work)
         shutil.rmtree(partial / WORK)
     finally:
@@ -130,6 +139,12 @@ def building(target: Path, work: str, resumable: bool = False) -> Iterator[Path]
     for path in sorted(partial.iterdir(), key=lambda path: path.name == "run.json"):
         shutil.move(path, place)
     partial.rmdir()
+
+
+def _sweep(folder: Path) -> None:
+    """Removes the scratch files of writers that were killed."""
+    for path in folder.rglob(".*.[0-9]*"):
+        path.unlink(missing_ok=True)
 
 
 def _clear(folder: Path) -> None:

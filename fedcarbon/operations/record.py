@@ -20,6 +20,7 @@ from fedcarbon.datasets.wording import listed
 from fedcarbon.operations import gather
 from fedcarbon.operations.folder import destination, listing
 from fedcarbon.report import run_page
+from fedcarbon.server import checkpoint
 from fedcarbon.server.app import Outcome
 from fedcarbon.settings import Settings, resolved
 
@@ -33,6 +34,7 @@ class Recorder:
     panel: Panel
     started: float
     extra: dict[str, Any] = field(default_factory=dict)
+    remote: int = 0  # sites whose data is not in the panel, as it stays with them
 
     def __post_init__(self) -> None:
         self._data = fingerprint(self.panel.sites)
@@ -40,9 +42,11 @@ class Recorder:
 
     @property
     def work(self) -> str:
-        """Equal for two runs only if they give the same results."""
+        """Equal for two runs only if, with no site missing, they give the same results. A hash, then the command."""
         settings = resolved(replace(self.settings, output=None, workers=None))
-        return hashlib.sha256(json.dumps([__version__, self.command, self._data, settings]).encode()).hexdigest()
+        fixed = {key: value for key, value in settings.items() if key not in checkpoint.FREE}
+        digest = hashlib.sha256(json.dumps([__version__, self._data, fixed]).encode()).hexdigest()
+        return f"{digest} {self.command}" + (f" run={self.settings.run}" if self.settings.run else "")
 
     @property
     def target(self) -> Path:
@@ -69,7 +73,7 @@ class Recorder:
                 "citation": self.panel.citation,
                 "fingerprint": self._data,
                 "frequency": str(task.frequency),
-                "sites": len(sites),
+                "sites": len(sites) + self.remote,
                 "notes": self.panel.notes,
             },
             "mode": self.settings.mode,

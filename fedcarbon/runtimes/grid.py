@@ -11,7 +11,8 @@ from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 from fedcarbon.client.participant import Participant
-from fedcarbon.runtimes.workers import Worker, WorkerLost
+from fedcarbon.runtimes.workers import Worker, WorkerLate, WorkerLost
+from fedcarbon.server.federation import unreachable
 
 RUN = SERVER_NODE = 1
 START_UP = 120  # seconds that a worker may take over its imports
@@ -25,6 +26,7 @@ class ResidentGrid(Grid):
         self._nodes = dict(enumerate(participants, start=SERVER_NODE + 1))
         self._homes = _balance({node: _weight(one) for node, one in self._nodes.items()}, len(workers))
         self._settled: set[int] = set()  # the workers that hold their participants
+        self._forgetful: set[int] = set()  # nodes whose state went with their worker, unknown to the server as yet
 
     def serve(self, app: ServerApp) -> None:
         # Flower's own runtimes set this before they start an app; without it no Message can be made.
@@ -69,17 +71,22 @@ class ResidentGrid(Grid):
             threads.shutdown(wait=False)  # after Ctrl-C, the threads end when their workers are killed
 
     def _deliver(self, home: int, messages: list[Message], timeout: float | None) -> list[Message]:
-        """A lost worker's sites miss the exchange, and rejoin in its successor at the next."""
+        """A lost worker's sites are each reported lost once, so that the server restarts them in its successor."""
         worker = self._workers[home]
+        residents = {node: one for node, one in self._nodes.items() if self._homes[node] == home}
+        asked = {message.metadata.dst_node_id for message in messages}
+        if asked & self._forgetful:
+            self._forgetful -= asked
+            return [*map(unreachable, messages)]
         try:
             if home not in self._settled:
-                residents = {node: one for node, one in self._nodes.items() if self._homes[node] == home}
                 worker.call("admit", residents, timeout and timeout + START_UP)
                 self._settled.add(home)
             return worker.call("deliver", messages, timeout)
-        except WorkerLost:
+        except WorkerLost as loss:
             self._settled.discard(home)
-            return []
+            self._forgetful |= residents.keys() - asked
+            return [] if isinstance(loss, WorkerLate) else [*map(unreachable, messages)]
 
 
 def _weight(participant: Participant) -> int:

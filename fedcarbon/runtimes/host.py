@@ -1,33 +1,52 @@
 """A worker's share of a simulated federation: participants that stay in memory from one message to the next."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from flwr.app import Context, Message, RecordDict
 from threadpoolctl import ThreadpoolController
 
 from fedcarbon.client.app import client_app
+from fedcarbon.client.gate import Gate
 from fedcarbon.client.participant import Participant
+from fedcarbon.errors import UserError
+from fedcarbon.protocol.messages import News, Request
+
+
+@dataclass
+class _Resident:
+    participant: Participant
+    disk_fault: OSError | None = None
+
+    @property
+    def gate(self) -> Gate:
+        return self.participant.gate
+
+    def handle(self, request: Request, news: News) -> object:
+        try:
+            return self.participant.handle(request, news)
+        except OSError as error:
+            self.disk_fault = error
+            raise UserError("could not use its folder") from error
 
 
 class Host:
     def __init__(self) -> None:
-        self._participants: dict[int, Participant] = {}
-        self._app = client_app(lambda context: nullcontext(self._participants[context.node_id]))
+        self._residents: dict[int, _Resident] = {}
+        self._app = client_app(lambda _, context: self._residents[context.node_id])
         self._threads = ThreadpoolController()
 
     def admit(self, participants: Mapping[int, Participant]) -> None:
-        self._participants = dict(participants)
+        self._residents = {node: _Resident(participant) for node, participant in participants.items()}
 
     def deliver(self, messages: Sequence[Message]) -> list[Message]:
-        with self._one_thread():
-            return [self._app(message, _context(message)) for message in messages]
-
-    @contextmanager
-    def _one_thread(self) -> Iterator[None]:
-        """More threads would change the rounding, and with it the result."""
-        with self._threads.limit(limits=1):
-            yield
+        with self._threads.limit(limits=1):  # more would change the rounding, and with it the result
+            replies = [self._app(message, _context(message)) for message in messages]
+        # The disk is the whole run's. Going on without the sites that met it full would quietly change the result.
+        for resident in self._residents.values():
+            if resident.disk_fault:
+                raise resident.disk_fault
+        return replies
 
 
 def _context(message: Message) -> Context:

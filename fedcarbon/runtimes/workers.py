@@ -4,7 +4,6 @@ They are plain subprocesses rather than `multiprocessing` ones, which would eith
 again. A worker ends when its input closes, so none outlives a killed parent.
 """
 
-import math
 import os
 import pickle
 import pkgutil
@@ -12,17 +11,22 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, Protocol
 
 HOST = "fedcarbon.runtimes.host:Host"
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class WorkerLost(Exception):
-    """The worker died or ran out of time. A fresh one, with an empty host, has taken its place."""
+    """The worker died. A fresh one, with an empty host, has taken its place."""
+
+
+class WorkerLate(WorkerLost):
+    """The worker ran out of time, and was killed."""
 
 
 class Worker(Protocol):
@@ -49,26 +53,31 @@ class Subprocess:
     def call(self, method: str, argument: object, timeout: float | None = None) -> Any:
         process = self.process
         assert process.stdin and process.stdout
-        alarm = threading.Timer(min(timeout or math.inf, threading.TIMEOUT_MAX), process.kill)
+        limit, begun = min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), time.monotonic()
+        alarm = threading.Timer(limit, process.kill)
         alarm.start()
         try:
             pickle.dump((method, argument), process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
-            return pickle.load(process.stdout)
+            result = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError) as error:
+            late = time.monotonic() - begun >= limit
             if not self._closed:
                 self._stop()
                 self._start()
-            raise WorkerLost from error
+            raise (WorkerLate if late else WorkerLost) from error
         finally:
             alarm.cancel()
+        if isinstance(result, OSError):
+            raise result
+        return result
 
     def close(self) -> None:
         self._closed = True
         self._stop()
 
     def _start(self) -> None:
-        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         self.process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
     def _stop(self) -> None:
@@ -99,9 +108,14 @@ def _serve(preload: Sequence[str]) -> None:
     worker = InProcess()
     for module in preload:
         import_module(module)
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
-            pickle.dump(worker.call(*pickle.load(sys.stdin.buffer)), replies, pickle.HIGHEST_PROTOCOL)
+            method, argument = pickle.load(sys.stdin.buffer)
+            try:
+                result = worker.call(method, argument)
+            except OSError as error:
+                result = error  # such as a full disk, which a fresh worker would meet too
+            pickle.dump(result, replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
 
 

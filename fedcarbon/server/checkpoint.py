@@ -11,7 +11,7 @@ from fedcarbon.protocol.messages import Window
 from fedcarbon.server.federation import Ledger
 from fedcarbon.state import Arrays
 
-_FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
+FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
 
 
 @dataclass
@@ -39,7 +39,9 @@ class Checkpoint:
 def resume(path: Path, job: Job, fingerprints: Mapping[str, str]) -> Checkpoint:
     saved = state.load(path, Checkpoint)
     was, now = (state.unpack(Job, *state.pack(one)) for one in (saved.job, job))
-    changed = [f.name for f in fields(Job) if f.name not in _FREE and getattr(was, f.name) != getattr(now, f.name)]
+    changed = [f.name for f in fields(Job) if f.name not in FREE and getattr(was, f.name) != getattr(now, f.name)]
+    changed += [f"sites (with {name})" for name in saved.fingerprints if name not in fingerprints]
+    changed += [f"sites (without {name})" for name in fingerprints if name not in saved.fingerprints]
     changed += [f"data for {name}" for name, mark in fingerprints.items() if saved.fingerprints.get(name) != mark]
     if changed:
         fix = f"repeat its command to resume it, or delete {path.parents[1]}"

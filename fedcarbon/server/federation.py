@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
-from flwr.app import Message
+from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
 from fedcarbon.errors import UserError
@@ -17,6 +17,14 @@ from fedcarbon.state import Arrays
 
 R = TypeVar("R")
 Progress = Callable[[str, float], None]  # takes what is going on, and the share of it that is done
+
+NODE_UNAVAILABLE = 5  # Flower's error code for this
+RESENDS = 2  # to a site that was lost with a request in hand, so that a quick restart costs it nothing
+
+
+def unreachable(message: Message) -> Message:
+    """What a grid answers for a node that is away, or that went away with the message."""
+    return Message(Error(NODE_UNAVAILABLE, "could not be reached, and missed an exchange"), reply_to=message)
 
 
 @dataclass
@@ -45,6 +53,7 @@ class Federation:
         self._setup: Prepare | None = None
         self._results: dict[str, Callable[[str], Arrays]] = {}  # of this phase's stages, for a participant's name
         self._heard: dict[str, int] = {}  # how many of them each participant has had; no entry if it may be lost
+        self._lost: set[str] = set()  # those who could not be reached when last asked
 
     @property
     def everyone(self) -> list[str]:
@@ -52,8 +61,12 @@ class Federation:
 
     def meet(self) -> dict[str, Description]:
         """Learns who is behind each node. Node numbers are random, so all later work goes by name."""
-        self._nodes = {f"node {node}": node for node in self._grid.get_node_ids()}
+        nodes = list(self._grid.get_nodes())
+        self._nodes = {node.name or f"node {node.node_id}": node.node_id for node in nodes}
         replies = self.ask_all(Describe(), self.everyone)
+        for name in (node.name for node in nodes if node.name in replies):
+            if replies[name].participant != name:
+                raise UserError(f"the key of {name!r} answers as {replies[name].participant!r}; give it its own kit")
         names = Counter(reply.participant for reply in replies.values())
         if twice := [name for name, count in names.items() if count > 1]:
             raise UserError(f"two participants are both called {twice[0]!r}; give each site its own name")
@@ -72,28 +85,49 @@ class Federation:
 
     def ask(self, requests: Mapping[str, Request[R]]) -> dict[str, R]:
         """One exchange. Returns the well-formed replies in name order, and notes the rest."""
+        answers = self._exchange(requests)
+        for _ in range(RESENDS):
+            if lost := {name: request for name, request in requests.items() if name in self._lost}:
+                answers |= self._exchange(lost)
+        # Going on would use up the rounds without training, and leave nothing worth resuming.
+        if (lost_members := sorted(self._lost & {*self.members})) and not self.quorate(
+            len(self.members) - len(lost_members), len(self.members)
+        ):
+            raise UserError(
+                f"{', '.join(lost_members)} cannot be reached, which leaves too few sites for quorum={self._quorum}; "
+                "bring them back, and repeat the command to resume"
+            )
+        replies: dict[str, R] = {}
+        for name, answer in sorted(answers.items()):
+            if answer is None or answer.has_error():
+                self.ledger.note(f"{name}: {answer.error.reason if answer else 'missed the deadline of an exchange'}")
+                continue
+            try:
+                replies[name] = wire.decode(answer.content, "reply", requests[name].reply)
+            except (KeyError, TypeError, ValueError, EOFError):
+                self.ledger.note(f"{name}: sent a malformed reply, which was refused")
+        return replies
+
+    def _exchange(self, requests: Mapping[str, Request]) -> dict[str, Message | None]:
         messages = [
             Message(wire.encode(request=request, news=self._news(name, request)), self._nodes[name], request.route)
             for name, request in requests.items()
         ]
-        received = self._grid.send_and_receive(messages, timeout=self._deadline)
-        answers = {answer.metadata.src_node_id: answer for answer in received}
         self.ledger.exchanges += 1
         self.ledger.bytes_to_sites += sum(wire.size(message.content) for message in messages)
-        replies: dict[str, R] = {}
-        for name in sorted(requests):
-            answer = answers.get(self._nodes[name])
-            if answer is None or answer.has_error():
-                self.ledger.note(f"{name}: {answer.error.reason if answer else 'missed an exchange'}")
-                self._heard.pop(name, None)
+        received = self._grid.send_and_receive(messages, timeout=self._deadline)
+        by_node = {answer.metadata.src_node_id: answer for answer in received}
+        answers = {name: by_node.get(self._nodes[name]) for name in requests}
+        self._lost -= requests.keys()
+        for name, answer in answers.items():
+            if answer and not answer.has_error():
+                self.ledger.bytes_from_sites += wire.size(answer.content)
+                self._heard[name] = len(self._results)
                 continue
-            self.ledger.bytes_from_sites += wire.size(answer.content)
-            self._heard[name] = len(self._results)
-            try:
-                replies[name] = wire.decode(answer.content, "reply", requests[name].reply)
-            except (KeyError, TypeError, ValueError):
-                self.ledger.note(f"{name}: sent a malformed reply, which was refused")
-        return replies
+            self._heard.pop(name, None)  # it may have done none, some or all of the work
+            if answer and answer.error.code == NODE_UNAVAILABLE:
+                self._lost.add(name)
+        return answers
 
     def ask_all(self, request: Request[R], names: Iterable[str] | None = None) -> dict[str, R]:
         """An exchange that the run cannot do without, so those who fail are asked once more."""
@@ -102,9 +136,10 @@ class Federation:
         if failed := {name: request for name in requests if name not in replies}:
             replies = dict(sorted((replies | self.ask(failed)).items()))
         if not self.quorate(len(replies), len(requests)):
+            blamed = tuple(f"{name}: " for name in requests if name not in replies)
             raise UserError(
                 f"only {len(replies)} of {len(requests)} sites answered, which is below quorum={self._quorum}; "
-                + self.ledger.notes[-1]
+                + next((note for note in reversed(self.ledger.notes) if note.startswith(blamed)), "none is connected")
             )
         return replies
 
@@ -115,7 +150,7 @@ class Federation:
         return News({stage: result(name) for stage, result in unheard}, None if name in self._heard else self._setup)
 
     def quorate(self, answered: int, asked: int) -> bool:
-        return answered >= max(1, math.ceil(self._quorum * asked))
+        return answered >= max(1, math.ceil(round(self._quorum * asked, 9)))  # 0.28 * 25 is just over 7
 
     def sound(self, arrays: Mapping[str, Arrays], shapes: Mapping[str, tuple[int, ...] | None] | None) -> list[str]:
         """The senders whose arrays are finite and rightly shaped.
