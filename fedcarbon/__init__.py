@@ -7,14 +7,16 @@ from fedcarbon.errors import UserError
 
 if TYPE_CHECKING:
     from fedcarbon.api import forecast, inspect, run, update
+    from fedcarbon.benchmark.command import compare
     from fedcarbon.operations.folder import Run
 
 __version__ = "0.1.0"
-__all__ = ["Run", "UserError", "forecast", "inspect", "run", "update"]
+__all__ = ["Run", "UserError", "compare", "forecast", "inspect", "run", "update"]
+_HOMES = {"Run": "fedcarbon.operations.folder", "compare": "fedcarbon.benchmark.command"}
 
 
 def __getattr__(name: str) -> object:
     """The API loads on first use, which keeps `--help` and the workers from paying for it."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("fedcarbon.operations.folder" if name == "Run" else "fedcarbon.api"), name)
+    return getattr(import_module(_HOMES.get(name, "fedcarbon.api")), name)

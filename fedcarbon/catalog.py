@@ -6,6 +6,7 @@ so a server cannot make a site import anything that the site has not installed a
 
 import os
 import pkgutil
+from copy import deepcopy
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from importlib import metadata, resources
@@ -13,7 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
+from yaml import YAMLError
 
 from fedcarbon.errors import UserError, choices
 
@@ -44,14 +47,30 @@ def entry(group: str, name: str) -> dict[str, Any]:
     files = entries(group)
     if name not in files:
         raise UserError(f"unknown {group} {name!r}; {choices(name, files)}")
-    return OmegaConf.to_container(OmegaConf.load(files[name]), resolve=False)  # type: ignore[return-value]
+    return deepcopy(_read(files[name], files[name].read_text(encoding="utf-8")))
+
+
+@cache
+def _read(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return dict(OmegaConf.to_container(OmegaConf.create(text), resolve=False))  # type: ignore[arg-type]
+    except (YAMLError, OmegaConfBaseException, AssertionError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is not a YAML mapping of keys to values; mend it, or remove it") from error
+
+
+def kind(group: str, name: str) -> Any:
+    target = entry(group, name).get("_target_")
+    try:
+        return pkgutil.resolve_name(str(target))
+    except (ImportError, AttributeError, ValueError) as error:
+        fix = f"install its package, or mend _target_ in {entries(group)[name]}"
+        raise UserError(f"{group} {name!r} points at {target}, which cannot be imported ({error}); {fix}") from error
 
 
 def build(group: str, choice: Choice) -> Any:
     """The entry's class, with its own options and then the user's."""
-    options = entry(group, choice.name)
-    kind = pkgutil.resolve_name(options.pop("_target_"))
-    return validate(kind, options | choice.options, f"{group}.")
+    options = {key: value for key, value in entry(group, choice.name).items() if key != "_target_"}
+    return validate(kind(group, choice.name), options | choice.options, f"{group}.")
 
 
 def validate(kind: type[T], values: dict[str, Any], prefix: str = "") -> T:
@@ -72,6 +91,7 @@ def validate(kind: type[T], values: dict[str, Any], prefix: str = "") -> T:
 
 def _keys(kind: Any, path: list[str]) -> list[str]:
     for step in path:
-        hint = get_type_hints(kind)[step]
+        # A step that is no field is a key of a mapping, whose values' class has been found already.
+        hint = get_type_hints(kind).get(step, kind)
         kind = next(option for option in (hint, *get_args(hint)) if is_dataclass(option))
     return [field.name for field in fields(kind)]

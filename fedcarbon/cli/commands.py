@@ -28,6 +28,16 @@ def update(settings: Tree) -> None:
     display.results(done)
 
 
+def benchmark(settings: Tree) -> None:
+    # These take a second to import, which `run` spends while its workers start.
+    from fedcarbon.benchmark.command import compare
+    from fedcarbon.cli import leaderboard
+
+    with display.progress() as progress:
+        done = compare(progress=progress, **settings)
+    leaderboard.show(done)
+
+
 def _saved(settings: Tree) -> str:
     if not isinstance(folder := settings.get("run"), str):
         raise UserError("say which saved run to use, with run=DIR")

@@ -1,0 +1,1 @@
+"""Runs many settings on the same data and origins, and says which differences are real."""

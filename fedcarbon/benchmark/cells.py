@@ -1,0 +1,144 @@
+"""The runs that a study calls for: each contender in each case, with each seed and fold."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import product
+
+from fedcarbon import __version__, catalog
+from fedcarbon.benchmark.arenas import Arena
+from fedcarbon.benchmark.study import Study
+from fedcarbon.catalog import Choice
+from fedcarbon.conditions import Conditions
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.errors import UserError, choices
+from fedcarbon.job import Job, Task
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.protocol.rules import strategy_of
+from fedcarbon.settings import GROUPS, Settings, Tree, merge, parse, resolved
+
+NAIVE = "naive"
+_BASELINE_MODELS, _BASELINE_MODES = (NAIVE, "arima"), ("local", "centralized")
+_COMMON = ("data", "test_start", "test_end", "horizon", "totals", "seed", "hierarchy", "output", "workers", "run")
+
+
+@dataclass(frozen=True)
+class Cell:
+    arena: Arena
+    name: str
+    settings: Settings
+    scored: tuple[str, ...]
+    network: bool
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for cells that give the same results, in whichever case or study they stand."""
+        settings = resolved(replace(self.settings, data=DataSettings(), output=None, workers=None))
+        identity = [__version__, self.arena.fingerprint, settings, self.network]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return _stages(self.settings.model, self.arena)
+
+    @property
+    def rounds(self) -> int:
+        return (self.settings.rounds + strategy_of(self.settings).finetune) * (ROUNDS in self.stages)
+
+
+def cells(study: Study, arena: Arena) -> list[Cell]:
+    contenders = _contenders(study, arena)
+    for name in (study.reference, *study.before_after):
+        if name not in contenders:
+            raise UserError(
+                f"no contender is called {name!r}; set reference= or before_after=: {choices(name, contenders)}"
+            )
+    _check_options(arena.settings, contenders)
+    made = []
+    seeds = study.seeds or [arena.settings.get("seed", Job.seed)]
+    for seed, fold, (name, changes) in product(seeds, arena.folds or [()], contenders.items()):
+        tree = arena.settings | {"seed": seed} | ({"holdout": fold} if fold else {})
+        settings = parse(merge(tree, changes) | {group: _entry(tree, group, changes) for group in GROUPS})
+        made.append(Cell(arena, name, _effective(settings, arena), fold or arena.scored, study.network))
+    return made
+
+
+def _contenders(study: Study, arena: Arena) -> dict[str, Tree]:
+    """Changes to the case's settings, by the name that they get in the leaderboard."""
+    tree = arena.settings
+    made: dict[str, Tree] = {}
+    usual: dict[str, Tree] = {} if study.cells else {_entry(tree, "strategy", {})["name"]: {}}
+    strategies = dict(_labelled("strategy", study.strategies)) or usual
+    models = dict(_labelled("model", study.models)) or {_entry(tree, "model", {})["name"]: {}}
+    for label, model in models.items():
+        choice = parse({"model": _entry(tree, "model", {"model": model})}).model
+        stages, prefix = _stages(choice, arena), f"{label}/" if len(models) > 1 else ""
+        if ROUNDS in stages:
+            made |= {prefix + name: {"model": model, "strategy": strategy} for name, strategy in strategies.items()}
+        else:
+            made[label] = {"model": model}
+        if stages:
+            # The first model's baselines keep their plain names, which is where `reference` looks for them.
+            prefix = prefix if _BASELINE_MODES[0] in made else ""
+            made |= {prefix + mode: {"model": model, "mode": mode} for mode in _BASELINE_MODES}
+    for mode in _BASELINE_MODES:
+        made.setdefault(mode, {"mode": mode})
+    for name in _BASELINE_MODELS:
+        made.setdefault(name, {"model": {"name": name}})
+    for name, changes in study.cells.items():
+        if name in made:
+            raise UserError(f"two contenders are both called {name!r}; rename the one in cells")
+        if fixed := [key for key in changes if key in _COMMON]:
+            raise UserError(f"cell {name!r} sets {fixed[0]}, which all cells must share; set it for a case instead")
+        made[name] = merge({}, changes)
+    return made
+
+
+def _labelled(group: str, entries: tuple) -> Iterator[tuple[str, Tree]]:
+    for given in entries:
+        entry = given if isinstance(given, dict) else {"name": str(given)}
+        if "name" not in entry:
+            raise UserError(f"the {group} {given} has no name; write {{name:NAME,option:value}}")
+        options = (f"{key}={value}" for key, value in entry.items() if key != "name")
+        yield " ".join([str(entry["name"]), *options]), entry
+
+
+def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
+    """A contender's model or strategy. An option that was set for all goes to those that take it."""
+    shared = tree.get(group) or {}
+    entry = {"name": shared.get("name", getattr(Job(), group).name)} | (changes.get(group) or {})
+    takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
+    return {key: value for key, value in shared.items() if key in takes} | entry
+
+
+def _check_options(tree: Tree, contenders: dict[str, Tree]) -> None:
+    """An option that no contender takes is a mistake."""
+    for group in GROUPS:
+        entries = [_entry(tree, group, changes) for changes in contenders.values()]
+        if idle := {key: value for key, value in (tree.get(group) or {}).items() if not any(key in e for e in entries)}:
+            catalog.build(group, Choice(entries[0]["name"], idle))
+
+
+def _stages(model: Choice, arena: Arena) -> tuple[str, ...]:
+    frequency = arena.panel.sites[0].frequency
+    return catalog.build("model", model).stages(Task(frequency, frequency.horizon))
+
+
+def _effective(settings: Settings, arena: Arena) -> Settings:
+    """Without the settings that cannot matter, so that equal cells run once; and with an equal training budget."""
+    if not _stages(settings.model, arena):
+        settings = replace(settings, mode="local")
+    if not settings.conditions.faulty:
+        calm = replace(settings.conditions, fault=Conditions.fault, fault_size=Conditions.fault_size)
+        settings = replace(settings, conditions=calm)
+    if settings.mode != "federated":
+        holdout = () if settings.mode == "local" else settings.holdout
+        conditions = settings.conditions.without_exchange()
+        return replace(settings, strategy=Job().strategy, participation=1.0, holdout=holdout, conditions=conditions)
+    if (finetune := strategy_of(settings).finetune) >= settings.rounds:
+        raise UserError(
+            f"in a benchmark strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds"
+        )
+    return replace(settings, rounds=settings.rounds - finetune)

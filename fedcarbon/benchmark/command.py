@@ -1,0 +1,72 @@
+"""`fedcarbon benchmark`, which Python knows as `fedcarbon.compare`."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedcarbon import api
+from fedcarbon.benchmark import record
+from fedcarbon.benchmark.arenas import arenas
+from fedcarbon.benchmark.cells import cells
+from fedcarbon.benchmark.schedule import complete
+from fedcarbon.benchmark.standings import Standings
+from fedcarbon.benchmark.study import compose
+from fedcarbon.errors import UserError
+from fedcarbon.operations.folder import Run, building, destination
+from fedcarbon.runtimes import workers
+from fedcarbon.spreadsheets import from_text
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A benchmark's results in a folder. Each table is read on first use."""
+
+    folder: Path
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return Run(self.folder).info
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        return self._table("leaderboard")
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        return self._table("sites")
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return self._table("comparisons")
+
+    def _table(self, name: str) -> pd.DataFrame:
+        path, labels = Path(self.folder) / f"{name}.csv", dict.fromkeys(record.LABELS, "str")
+        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="", float_precision="round_trip")
+        return table.assign(**{key: table[key].fillna("").map(from_text) for key in labels if key in table})
+
+
+def compare(source: "api.Source" = None, /, *, progress: api.Progress = api.quiet, **options: Any) -> Comparison:
+    """Backtests strategies, models and baselines on the same origins. It takes a run's settings and a study's."""
+    started = time.perf_counter()
+    study, given = compose(api.tree_of(source, options))
+    cases = [cells(study, arena) for arena in arenas(study, given, api.frame_of(source))]
+    everything = [cell for case in cases for cell in case]
+    if study.against and all(record.position(cell.settings, study.against) is None for cell in everything):
+        raise UserError(f"against={study.against} is no contender's numeric setting; name one, such as rounds")
+    identity = [asdict(study), [cell.key for cell in everything]]
+    work, settings = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest(), everything[0].settings
+    target = destination(settings.output, "benchmark", work)
+    with building(target, work, resumable=True) as folder:
+        with workers.started(settings.workers, api.preload(settings)) as pool:
+            trials, reused = complete(everything, folder, target, pool, progress)
+        progress("report", 1.0)
+        facts = {"work": work, "cells": {"all": len(trials), "reused": reused}}
+        standings = [Standings(case, trials, study.reference) for case in cases]
+        record.write(folder, study, standings, facts | {"seconds": {"total": time.perf_counter() - started}})
+    return Comparison(target)

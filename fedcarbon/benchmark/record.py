@@ -1,0 +1,96 @@
+"""A benchmark's folder: its tables, `config.yaml`, `run.json` and the report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from fedcarbon.benchmark.standings import Standings
+from fedcarbon.benchmark.study import Study
+from fedcarbon.operations.folder import listing
+from fedcarbon.operations.record import _plain, _versions
+from fedcarbon.report import benchmark_page
+from fedcarbon.settings import Settings, resolved
+from fedcarbon.spreadsheets import as_text
+
+LABELS = ("name", "case", "site", "worst_site", "first", "second", "refusal")
+
+
+def write(folder: Path, study: Study, cases: Sequence[Standings], facts: dict[str, Any]) -> None:
+    tables = {
+        "leaderboard": [case.leaderboard for case in cases],
+        "sites": [case.by_site for case in cases],
+        "comparisons": [case.pairs for case in cases],
+    }
+    for name, parts in tables.items():
+        table = pd.concat(part.assign(case=case.arena.name) for part, case in zip(parts, cases, strict=True))
+        for column in table.columns.intersection(list(LABELS)):
+            table[column] = table[column].map(as_text, na_action="ignore")
+        table.to_csv(folder / f"{name}.csv", index=False)
+    info = {"command": "benchmark", **facts, **_description(study, cases)}
+    benchmark_page.write(folder / "report.html", info, [_shown(study, case) for case in cases])
+    contenders = {
+        case.arena.name: {name: resolved(one.runs[0][0].settings) for name, one in case.contenders.items()}
+        for case in cases
+    }
+    config = json.loads(json.dumps({"study": asdict(study), "contenders": contenders}, default=str))
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
+    info["files"] = listing(folder)
+    (folder / "run.json").write_text(json.dumps(_plain(info), indent=1, ensure_ascii=False), "utf-8")
+
+
+def position(settings: Settings, against: str) -> float | None:
+    """The value of a dotted setting; `None` for a contender that has no such number."""
+    value: Any = resolved(settings)
+    for key in against.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return float(value) if isinstance(value, int | float) else None
+
+
+def _description(study: Study, cases: Sequence[Standings]) -> dict[str, Any]:
+    panels = [case.arena.panel for case in cases]
+    notes = [f"{case.arena.name}: {note}" if len(cases) > 1 else note for case in cases for note in case.notes]
+    return {
+        "title": study.title,
+        "purpose": study.purpose,
+        "reference": study.reference,
+        "against": study.against,
+        "published": study.published,
+        "versions": _versions(),
+        "data": {
+            "synthetic": any(panel.synthetic for panel in panels),
+            "citation": next((panel.citation for panel in panels if panel.citation), None),
+            "notes": list(dict.fromkeys(note for panel in panels for note in panel.notes)),
+        },
+        "cases": {
+            case.arena.name: {
+                "source": case.arena.panel.source,
+                "fingerprint": case.arena.fingerprint,
+                "metric": case.metric,
+                "sites": len(case.sites),
+                "start": case.results[case.reference][0][case.sites[0]].times[0],
+                "origins": case.origins,
+                "horizon": case.horizon,
+                "seeds": len(case.results[case.reference]),
+            }
+            for case in cases
+        },
+        "notes": notes,
+    }
+
+
+def _shown(study: Study, case: Standings) -> benchmark_page.Case:
+    ran = {name: case.contenders[name] for name in case.results}
+    positions = {name: position(one.runs[0][0].settings, study.against) for name, one in ran.items() if study.against}
+    drawn = {name: case.results[name][0] for name in study.before_after if name in ran}
+    charts = [
+        benchmark_page.SiteChart(site, one.times, one.actual, {name: run[site].forecast for name, run in drawn.items()})
+        for site, one in case.results[case.reference][0].items()
+        if drawn and site in case.sites
+    ]
+    curves = {name: curve for name, one in ran.items() if len(curve := one.convergence())}
+    return benchmark_page.Case(case.arena.name, case.leaderboard, case.by_site, curves, positions, charts)
