@@ -22,6 +22,10 @@ NODE_UNAVAILABLE = 5  # Flower's error code for this
 RESENDS = 2  # to a site that was lost with a request in hand, so that a quick restart costs it nothing
 
 
+def quorate(answered: int, asked: int, quorum: float) -> bool:
+    return answered >= max(1, math.ceil(round(quorum * asked, 9)))  # 0.28 * 25 is just over 7
+
+
 def unreachable(message: Message) -> Message:
     """What a grid answers for a node that is away, or that went away with the message."""
     return Message(Error(NODE_UNAVAILABLE, "could not be reached, and missed an exchange"), reply_to=message)
@@ -150,7 +154,7 @@ class Federation:
         return News({stage: result(name) for stage, result in unheard}, None if name in self._heard else self._setup)
 
     def quorate(self, answered: int, asked: int) -> bool:
-        return answered >= max(1, math.ceil(round(self._quorum * asked, 9)))  # 0.28 * 25 is just over 7
+        return quorate(answered, asked, self._quorum)
 
     def sound(self, arrays: Mapping[str, Arrays], shapes: Mapping[str, tuple[int, ...] | None] | None) -> list[str]:
         """The senders whose arrays are finite and rightly shaped.

@@ -1,0 +1,201 @@
+"""The actions of `fedcarbon deploy`. Each imports what it needs, so that those which need little start at once."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from fedcarbon import api, catalog
+from fedcarbon.cli import display
+from fedcarbon.cli.display import _print as say
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.deployment.provisioning import issuing, units
+from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, ServerKit, SiteKit, SiteName, open_kit
+from fedcarbon.errors import UserError
+from fedcarbon.job import Listed
+from fedcarbon.settings import Tree, merge
+
+Days = Annotated[int, Field(ge=1, le=3650)]  # that the server's certificate is valid for
+KITS, DAYS = Path("kits"), 730
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Init:
+    host: Host | None = None
+    sites: Annotated[tuple[SiteName, ...], Listed] = ()
+    port: Port = 8443
+    listen: Interface | None = None
+    days: Days = DAYS
+    output: Path = KITS
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Key:
+    output: Path = Path("kit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Kit:
+    kit: str = "."
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Member(_Kit):
+    site: SiteName | None = None
+
+    @property
+    def name(self) -> str:
+        if not self.site:
+            raise UserError("say which site, with site=NAME")
+        return self.site
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Add(_Member):
+    key: Path | None = None
+    output: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Renew(_Kit):
+    host: Host | None = None
+    days: Days = DAYS
+    authority: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Site(_Kit):
+    data: DataSettings | None = None
+
+
+def init(settings: Tree) -> None:
+    given = catalog.validate(_Init, settings)
+    if not given.host:
+        raise UserError("say how the sites will reach the server, with host=NAME or host=ADDRESS")
+    made, sites = issuing.found(
+        given.output.expanduser(), given.host, given.port, given.listen, given.sites, given.days
+    )
+    say(f"The server's kit: {made.folder}")
+    for one in sites:
+        say(f"The kit for {one.name}: {one.folder}")
+    say("Each kit holds a private key: move it to its machine by a safe way, and keep no copy.")
+
+
+def key(settings: Tree) -> None:
+    public = issuing.own_key(catalog.validate(_Key, settings).output.expanduser())
+    say(f"Send {public} to the server's operator, and put the files that you get back beside it.")
+
+
+def add(settings: Tree) -> None:
+    given = catalog.validate(_Add, settings)
+    output = given.output.expanduser() if given.output else issuing.free_folder(KITS / "sites", given.name)
+    with ServerKit.editing(given.kit) as kit:
+        kit, made = issuing.admit(kit, given.name, given.key and given.key.expanduser(), output)
+        say(f"The kit for {made.name}: {made.folder}")
+        _tell_server(kit)
+
+
+def revoke(settings: Tree) -> None:
+    given = catalog.validate(_Member, settings)
+    with ServerKit.editing(given.kit) as kit:
+        _tell_server(issuing.revoke(kit, given.name))
+    say(f"The key of {given.name} is revoked.")
+
+
+def renew(settings: Tree) -> None:
+    given = catalog.validate(_Renew, settings)
+    with ServerKit.editing(given.kit) as kit:
+        issuing.renew(replace(kit, host=given.host or kit.host), given.days, given.authority)
+    say("The server has a new certificate; restart it to use that.")
+    if given.authority:
+        say(f"Every site needs the new {kit.authority}.")
+    if given.host not in (None, kit.host):
+        say("Every site must change host in its kit.yaml.")
+
+
+def unit(settings: Tree) -> None:
+    print(units.unit(open_kit(catalog.validate(_Kit, settings).kit)), end="")
+
+
+def server(settings: Tree) -> None:
+    kit = ServerKit.open(catalog.validate(_Kit, settings).kit)
+    from fedcarbon.deployment.server.service import serve
+
+    serve(kit, say)
+
+
+def site(settings: Tree) -> None:
+    given = catalog.validate(_Site, merge({}, settings))
+    kit = SiteKit.open(given.kit)
+    from fedcarbon.deployment.site.service import serve
+
+    serve(kit, given.data, say)
+
+
+def run(settings: Tree) -> None:
+    _submit(settings, None)
+
+
+def update(settings: Tree) -> None:
+    if not isinstance(earlier := settings.pop("run", None), str):
+        raise UserError("say which run to update, with run=NAME")
+    _submit(settings, earlier)
+
+
+def stop(settings: Tree) -> None:
+    from fedcarbon.deployment.server.control import connected
+
+    with connected(ServerKit.open(catalog.validate(_Kit, settings).kit)) as control:
+        if active := control.active():
+            control.stop(active.run_id)
+    say("The run is stopped; its command resumes it." if active else "No run is going on.")
+
+
+def status(settings: Tree) -> None:
+    kit = open_kit(catalog.validate(_Kit, settings).kit)
+    from fedcarbon.deployment.status import describe
+
+    for line in describe(kit):
+        say(line)
+
+
+def _submit(settings: Tree, earlier: str | None) -> None:
+    kit = ServerKit.open(str(settings.pop("kit", ".")))
+    from fedcarbon.deployment.server.submission import submit
+
+    with _progress() as progress:
+        done = submit(kit, settings, earlier, progress)
+    display.results(done)
+    say(f"Each site has its forecasts and its report in runs/{done.info['deployment']['name']} of its kit.")
+
+
+def _tell_server(kit: ServerKit) -> None:
+    """A server that is not running reads the kit when it starts."""
+    from fedcarbon.deployment.server.control import Unreachable, connected
+
+    try:
+        with connected(kit) as control:
+            control.register(kit.sites)
+    except Unreachable as error:
+        if kit.running:
+            raise UserError("the kit is changed, but the running server did not take it in; restart it") from error
+
+
+@contextmanager
+def _progress() -> Iterator[api.Progress]:
+    """A deployed run is long, so a log gets a line for each step where a terminal gets a bar."""
+    told = [""]
+
+    with display.progress() as bar:
+
+        def progress(activity: str, done: float) -> None:
+            bar(activity, done)
+            if activity != told[0] and not sys.stderr.isatty():
+                print(activity, file=sys.stderr, flush=True)
+            told[0] = activity
+
+        yield progress

@@ -1,0 +1,1 @@
+"""Keys, certificates and the kits that hold them."""

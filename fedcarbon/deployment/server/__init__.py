@@ -1,0 +1,1 @@
+"""The server's machine: SuperLink behind its proxy, the ServerApp, and the operator's commands."""

@@ -1,0 +1,133 @@
+"""The nginx in front of SuperLink.
+
+SuperLink serves sites and operators on one port, and asks operators for no login. So it listens on loopback, and this
+passes on the sites' routes alone.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from ipaddress import ip_address
+
+from fedcarbon import __version__
+from fedcarbon.deployment import LOOPBACK
+from fedcarbon.deployment.processes import GRACE, POLL
+from fedcarbon.deployment.provisioning.certificates import LOCAL_NAME, key_of
+from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
+from fedcarbon.errors import UserError
+
+VERSION_ROUTE = "/fedcarbon"
+# Flower's Fleet API, less the two routes by which a node would register or unregister itself.
+SITE_ROUTES = (
+    "activate-node",
+    "deactivate-node",
+    "send-node-heartbeat",
+    "pull-messages",
+    "push-messages",
+    "get-run",
+    "get-fab",
+    "push-object",
+    "pull-object",
+    "confirm-message-received",
+)
+
+# Paths are relative to the kit's state folder, so no text of a user's gets in but an IP address and a port.
+_CONFIGURATION = """\
+daemon off;
+pid nginx.pid;
+error_log stderr error;
+events {{ worker_connections 1024; }}
+http {{
+    access_log off;
+    server_tokens off;
+    client_max_body_size 16m;  # Flower cuts arrays into pieces of 5 MiB
+    # Nothing is spooled to disk, but nginx insists on making these folders.
+    proxy_request_buffering off;
+    proxy_buffering off;
+{spools}
+    upstream superlink {{ server {link}; keepalive 32; keepalive_timeout 3s; }}  # SuperLink hangs up after 5
+    server {{
+        listen {listen} ssl{dual};
+        ssl_protocols TLSv1.3;
+        ssl_certificate ../{certificate};
+        ssl_certificate_key ../{key};
+        proxy_http_version 1.1;
+        proxy_set_header Connection "";
+        proxy_ssl_protocols TLSv1.2 TLSv1.3;
+        proxy_ssl_verify on;
+        proxy_ssl_name {name};
+        proxy_ssl_trusted_certificate ../{authority};
+        location / {{ return 404; }}
+        location = {version_route} {{ return 200 "{version}"; }}
+        # With a path in proxy_pass, SuperLink sees that path and not the client's spelling of it.
+{routes}
+    }}
+}}
+"""
+_ROUTE = "        location = {0} {{ limit_except POST {{ deny all; }} proxy_pass https://superlink{0}; }}"
+
+
+def executable() -> str:
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/usr/local/sbin"])
+    if not (found := shutil.which("nginx", path=path)):
+        raise UserError("the server needs nginx; install it, with `apt install nginx` or the like")
+    return found
+
+
+def command(kit: ServerKit, link_port: int) -> list[str]:
+    """Writes the configuration, and returns the command that runs nginx with it."""
+    (kit.state / "nginx.conf").write_text(configuration(kit, link_port), "utf-8")
+    arguments = [executable(), "-e", "stderr", "-p", f"{kit.state}/", "-c", "nginx.conf"]
+    trial = subprocess.run([*arguments, "-t", "-q"], capture_output=True, text=True)
+    if trial.returncode:
+        reason = trial.stderr.partition("\n")[0]
+        raise UserError(f"nginx cannot start ({reason}); it needs version 1.19.5 or later, and an intact kit")
+    return arguments
+
+
+def configuration(kit: ServerKit, link_port: int) -> str:
+    spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    return _CONFIGURATION.format(
+        spools="\n".join(f"    {spool}_temp_path spool;" for spool in spools),
+        link=endpoint(LOOPBACK, link_port),
+        listen=endpoint(interface(kit), kit.port),
+        dual=" ipv6only=off" if interface(kit) == "::" else "",
+        certificate=kit.certificate.name,
+        key=key_of(kit.certificate).name,
+        authority=kit.authority.name,
+        name=LOCAL_NAME,
+        version_route=VERSION_ROUTE,
+        version=__version__,
+        routes="\n".join(_ROUTE.format(f"/v1/fleet/{route}") for route in SITE_ROUTES),
+    )
+
+
+def interface(kit: ServerKit) -> str:
+    """By default all of them, unless the sites are on this machine too."""
+    if kit.listen:
+        return kit.listen
+    if kit.host == LOCAL_NAME:
+        return LOOPBACK
+    with suppress(ValueError):
+        if ip_address(kit.host).is_loopback:
+            return kit.host
+    return "::" if ":" in kit.host else "0.0.0.0"
+
+
+def check_port(kit: ServerKit, wait: float = GRACE) -> None:
+    """The proxy of a server that was killed may take a moment to let go."""
+    address, end = interface(kit), time.monotonic() + wait
+    while True:
+        try:
+            family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            return socket.create_server((address, kit.port), family=family).close()
+        except OSError as error:
+            if time.monotonic() >= end:
+                raise UserError(
+                    f"cannot listen on {endpoint(address, kit.port)} ({os.strerror(error.errno or 0)}); "
+                    f"free it, or change port or listen in {kit.folder / 'kit.yaml'}"
+                ) from None
+            time.sleep(POLL)

@@ -1,0 +1,74 @@
+"""`deploy server`: SuperLink and its proxy, kept running."""
+
+import shutil
+import subprocess
+import time
+from datetime import UTC, datetime
+
+import tomli_w
+
+from fedcarbon.deployment import LOOPBACK
+from fedcarbon.deployment.processes import POLL, START_UP, Say, free_port, outlast, tethered, until_stopped
+from fedcarbon.deployment.provisioning import certificates, keys
+from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
+from fedcarbon.deployment.server import control, proxy
+from fedcarbon.errors import UserError
+
+KIT_VARIABLE = "FEDCARBON_KIT"  # how the ServerApp, which SuperLink starts, finds the kit
+
+
+def serve(kit: ServerKit, say: Say) -> None:
+    proxy.executable()
+    keys.read_private(certificates.key_of(kit.certificate))
+    with until_stopped(), kit.occupied():
+        while True:
+            _serve_once(kit, say)
+            say("A process of the server ended; starting again")
+            time.sleep(1)
+
+
+def expiry(kit: ServerKit) -> datetime:
+    return min(certificates.read(path).not_valid_after_utc for path in (kit.certificate, kit.authority))
+
+
+def _serve_once(kit: ServerKit, say: Say) -> None:
+    """SuperLink keeps nothing: the kit says who the sites are, and a run's checkpoint how far it has come."""
+    if (end := expiry(kit)) < datetime.now(UTC):
+        raise UserError(f"the certificate expired on {end:%Y-%m-%d}; run `fedcarbon deploy renew`")
+    proxy.check_port(kit)
+    port = free_port()
+    proxy_command = proxy.command(kit, port)
+    _publish(kit, port)
+    command = [
+        *("flower-superlink", "--host", LOOPBACK, "--port", str(port)),
+        *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+        *("--ssl-ca-certfile", str(kit.authority), "--ssl-certfile", str(kit.certificate)),
+        *("--ssl-keyfile", str(certificates.key_of(kit.certificate))),
+    ]
+    with tethered(command, kit.state, {KIT_VARIABLE: str(kit.folder)}) as link:
+        # The proxy comes last, or a site that is waiting would be told that its key is unknown.
+        _register(kit, link)
+        with tethered(proxy_command, kit.state) as nginx:
+            say(f"The server is up at {kit.address}")
+            outlast(link, nginx)
+
+
+def _register(kit: ServerKit, link: subprocess.Popen[bytes]) -> None:
+    end = time.monotonic() + START_UP
+    while link.poll() is None and time.monotonic() < end:
+        try:
+            with ServerKit.editing(kit.folder) as latest, control.connected(latest) as api:
+                return api.register(latest.sites)
+        except control.Unreachable:
+            time.sleep(POLL)
+    raise UserError("SuperLink did not start; see its messages above, and try `fedcarbon deploy renew`")
+
+
+def _publish(kit: ServerKit, port: int) -> None:
+    """Tells our commands, and Flower's own, where SuperLink is."""
+    control.port_file(kit).write_text(str(port))
+    shutil.copytree(control.APP, kit.folder / "app", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    connection = {"address": endpoint(LOOPBACK, port), "root-certificates": str(kit.authority)}
+    (kit.state / "flower").mkdir(exist_ok=True)
+    settings = tomli_w.dumps({"superlink": {"default": "fedcarbon", "fedcarbon": connection}})
+    (kit.state / "flower" / "config.toml").write_text(settings, "utf-8")

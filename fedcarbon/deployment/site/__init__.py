@@ -1,0 +1,1 @@
+"""A site's machine: its SuperNode, and the runs in its folder."""

@@ -1,0 +1,35 @@
+"""The ClientApp for a stock SuperNode, which loads it in a fresh process for each message."""
+
+import os
+from pathlib import Path
+
+from flwr.app import Context, Message
+
+from fedcarbon.client.app import client_app
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.deployment.provisioning.kits import SiteKit
+from fedcarbon.deployment.site.home import Home
+from fedcarbon.deployment.site.visit import Visit
+from fedcarbon.errors import UserError
+from fedcarbon.runtimes.workers import ONE_THREAD
+
+
+def _attend(message: Message, context: Context) -> Visit:
+    os.environ.update(ONE_THREAD)  # for the libraries that are yet to be imported
+    return Visit.of(home_of(context), message)
+
+
+def home_of(context: Context) -> Home:
+    """From the node's own config: its kit, or in Flower's simulation a site of the demo."""
+    config = context.node_config
+    if "kit" in config:
+        return Home.of(SiteKit.open(str(config["kit"])))
+    if "partition-id" not in config:
+        raise UserError("""this SuperNode has no kit; start it with --node-config 'kit="DIR"'""")
+    from fedcarbon.datasets.load import load
+
+    data, number = DataSettings(sites=int(config["num-partitions"])), int(config["partition-id"])
+    return Home(Path("sites", str(number)).resolve(), load(data).sites[number].name, data)
+
+
+app = client_app(_attend)
