@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint rehearse
 
 run: .venv/.built
 	$(BIN)/fedcarbon run $(ARGS)
 
 test: .venv/.built
 	$(BIN)/pytest -q -n 2
+
+rehearse: .venv/.built
+	$(BIN)/python scripts/rehearse_deployment $(ARGS)
 
 lint: .venv/.built
 	$(BIN)/ruff check .
