@@ -47,7 +47,7 @@ class Comparison:
 
     def _table(self, name: str) -> pd.DataFrame:
         path, labels = Path(self.folder) / f"{name}.csv", dict.fromkeys(record.LABELS, "str")
-        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="", float_precision="round_trip")
+        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="")
         return table.assign(**{key: table[key].fillna("").map(from_text) for key in labels if key in table})
 
 
@@ -60,7 +60,8 @@ def compare(source: "api.Source" = None, /, *, progress: api.Progress = api.quie
     if study.against and all(record.position(cell.settings, study.against) is None for cell in everything):
         raise UserError(f"against={study.against} is no contender's numeric setting; name one, such as rounds")
     identity = [asdict(study), [cell.key for cell in everything]]
-    work, settings = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest(), everything[0].settings
+    work = f"{hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()} benchmark"
+    settings = everything[0].settings
     target = destination(settings.output, "benchmark", work)
     with building(target, work, resumable=True) as folder:
         with workers.started(settings.workers, api.preload(settings)) as pool:

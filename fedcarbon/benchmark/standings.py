@@ -25,8 +25,15 @@ class Contender:
 
     runs: list[tuple[Cell, Trial]]
 
-    @property
+    @cached_property
     def refusal(self) -> str:
+        """Why it has no scores, if it has none."""
+        if not all(
+            np.isfinite(one.forecast).all() and not np.isinf(one.scores["rmse"])
+            for seed in self.results()
+            for one in seed.values()
+        ):
+            return "its forecasts were not finite numbers"
         return max(trial.refusal for _, trial in self.runs)
 
     def results(self, network: bool = False) -> BySeed:
@@ -55,7 +62,7 @@ class Standings:
         for cell in cells:
             self.contenders.setdefault(cell.name, Contender([])).runs.append((cell, trials[cell.key]))
         if refusal := self.contenders[reference].refusal:
-            raise UserError(f"reference={reference} did not run, so choose another: {refusal}")
+            raise UserError(f"reference={reference} has no scores, so choose another: {refusal}")
         self.results = {name: one.results() for name, one in self.contenders.items() if not one.refusal}
         trial = self.contenders[reference].runs[0][1]
         self.horizon, self._overlap = trial.horizon, trial.overlap
@@ -125,9 +132,7 @@ class Standings:
                 said.setdefault(note, {})[name] = None
         notes = [f"{listed(names)}: {note}" for note, names in said.items()]
         if unscored := [site for site in self.arena.scored if site not in self.sites]:
-            notes.append(
-                f"{listed(unscored)}: left out of all scores, for want of a defined error under some contender"
-            )
+            notes.append(f"{listed(unscored)}: left out of all scores, as some contender has no defined error there")
         if significance.separate_errors(self.origins, self._overlap) < 2:
             notes.append(
                 f"{self.origins} origins are too few for intervals and the best set over {self.horizon} leads; "
@@ -136,11 +141,11 @@ class Standings:
         return notes
 
     def _defined(self, metric: str) -> list[str]:
+        """Judged by the naive forecast, so that no contender can shed a site by failing there."""
         runs = [seed for seeds in self.results.values() for seed in seeds]
+        everywhere = [site for site in self.arena.scored if all(site in run for run in runs)]
         return [
-            site
-            for site in self.arena.scored
-            if all(site in run and np.isfinite(run[site].scores[metric]) for run in runs)
+            site for site in everywhere if all(np.isfinite(run[site].scores[metric]) for run in self.results[NAIVE])
         ]
 
     def _losses(self, results: Mapping[str, BySeed], suffix: str) -> dict[str, Array]:

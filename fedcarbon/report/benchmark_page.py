@@ -77,9 +77,7 @@ def table(board: pd.DataFrame, metric: str, reference: str, brief: bool = False)
         "Best set": lambda row: "" if pd.isna(row["p_best_set"]) else "yes" if row["in_best_set"] else "no",
         "Skill": lambda row: shown(row["skill"], ".1%") + _interval(row["skill_low"], row["skill_high"]),
     }
-    if f"network_{metric}" in board and not board[f"network_{metric}"].dropna().equals(
-        board[metric][board[f"network_{metric}"].notna()]
-    ):
+    if ((board.get(f"network_{metric}", board[metric]) - board[metric]).abs() > 1e-9).any():
         columns["Network alone"] = lambda row: shown(row[f"network_{metric}"])
         if "network_ratio" in board:
             columns[f"Network vs {reference}"] = lambda row: _change(row, "network_ratio", "network_p")
@@ -98,7 +96,7 @@ def table(board: pd.DataFrame, metric: str, reference: str, brief: bool = False)
 
 
 def refusals(board: pd.DataFrame) -> list[str]:
-    return [f"{row.name} refused: {row.refusal}" for row in board[board["refusal"] != ""].itertuples()]
+    return [f"{row.name} has no scores: {row.refusal}" for row in board[board["refusal"] != ""].itertuples()]
 
 
 def shown(value: Any, form: str = ".3f") -> str:

@@ -1,0 +1,1 @@
+_target_: fedcarbon_example.moving_mean.MovingMean
