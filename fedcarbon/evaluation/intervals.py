@@ -10,6 +10,7 @@ from fedcarbon.frequency import Frequency
 from fedcarbon.state import Array
 
 PRIOR_ERRORS = 5  # the normal distribution counts as this many independent errors
+RECENT = 3  # sizes are taken from the last of this many parts of the window
 OVERLAP = 3  # leads over which errors from neighbouring origins stay alike
 _DEVIATION = np.sqrt(np.pi / 2)  # of a normal distribution whose mean absolute value is one
 
@@ -42,19 +43,20 @@ def multiples(errors: Errors, origins: Array, levels: tuple[float, ...], window:
     """(levels, origins, leads): the multiples of the spread to add to the forecast.
 
     At each origin, only errors whose target time has come are used. Each quantile is the mean of that of the signed
-    errors, which knows their skew, and that of their sizes, which is steadier. None crosses another, or the forecast.
+    errors, which knows their skew, and that of their sizes, which follows the times. None crosses another, or the forecast.
     """
     leads = np.arange(1, errors.misses.shape[1] + 1)
     known = np.searchsorted(errors.origins, origins[:, None] - leads, side="right")
     scores = pd.DataFrame(np.vstack([np.full(len(leads), np.nan), errors.scores]))
-    signed, sizes = scores.rolling(window, min_periods=1), scores.abs().rolling(window, min_periods=1)
+    signed, sizes = scores.rolling(window, min_periods=1), scores.abs().rolling(window // RECENT, min_periods=1)
     evidence = np.take_along_axis(signed.count().to_numpy(), known, axis=0) / np.maximum(leads / OVERLAP / stride, 1)
     trust = evidence / (evidence + PRIOR_ERRORS)
     by_size = {width: sizes.quantile(width).to_numpy() for width in {round(abs(2 * level - 1), 9) for level in levels}}
     result = np.zeros((len(levels), *known.shape))
     for row, level in zip(result, levels, strict=True):
         side = np.sign(level - 0.5)
-        seen = (signed.quantile(level).to_numpy() + side * by_size[round(abs(2 * level - 1), 9)]) / 2
+        skewed, recent = signed.quantile(level).to_numpy(), side * by_size[round(abs(2 * level - 1), 9)]
+        seen = np.where(np.isnan(recent), skewed, (skewed + recent) / 2)
         seen = np.nan_to_num(np.take_along_axis(seen, known, axis=0))
         row[:] = side * np.maximum(side * (trust * seen + (1 - trust) * _DEVIATION * NormalDist().inv_cdf(level)), 0)
     return result

@@ -12,9 +12,9 @@ from fedcarbon.models.signals import carry_forward
 from fedcarbon.state import Array
 
 PERSISTENCE = 0.9  # of the errors, which are whitened before the effects are estimated
-PENALTY_COMMON, PENALTY_RARE, PENALTY_YOUNG = 0.15, 1.0, 5.0
+PENALTY_COMMON, PENALTY_RARE, PENALTY_YOUNG = 0.3, 2.0, 5.0
 TRUST_IN_PRIOR = 15
-HALF_LIFE_YEARS = 2.75
+HALF_LIFE_YEARS = 2.0
 
 
 def is_mature(steps: int, frequency: Frequency) -> bool:
@@ -36,7 +36,7 @@ class Scale:
     @classmethod
     def fit(cls, values: Array, linear: bool = False) -> "Scale":
         size, least = float(np.nanmean(np.abs(values))) or 1.0, float(np.nanmin(values))
-        shift = 2 * size - 2 * min(least, 0) if linear or least <= 0 else 0.05 * size
+        shift = size - 3 * min(least, 0) if linear or least <= 0 else 0.05 * size
         return cls(shift, size + shift)
 
     def forward(self, values: Array) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache
+from typing import Any
 
 import holidays
 import numpy as np
@@ -15,7 +16,10 @@ from fedcarbon.state import Array
 
 _REFERENCE_YEARS = range(2019, 2027)  # fixed, so that sites with different spans give a holiday the same column
 _YEAR_END = (*range(1222, 1232), 101, 102, 103)
+_EASTER_FEASTS = (-48, -47, -3, -2, -1, 0, 1, 39, 40, 50, 60)  # from Carnival to Corpus Christi
+_MOST_REGIONS = 20  # that are looked up
 _MARGIN = 3
+WEEKDAYS = 7  # the first columns of daily data; the other basics mark days that are out of the ordinary
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def harmonics(angle: Array, count: int) -> Array:
     return np.hstack([np.cos(multiples), np.sin(multiples)])
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _almanac(
     start: pd.Timestamp,
     zone: str,  # only part of the key: one instant is equal to itself in any zone
@@ -105,6 +109,7 @@ def _days(wanted: pd.DatetimeIndex, country: str | None, names: tuple[str, ...])
         np.roll(off, 1) & np.roll(off, -1) & ~off,  # a bridge day
         weekend & ~holiday & near_holiday,
         days.isin(pd.DatetimeIndex(list(calendar.weekend_workdays))),
+        _observed_by_some(calendar, days, years) * ~off,
         ((month_day >= 1224) | (month_day <= 102)) & ~weekend,
     ]
     # Aggregates have no country, yet slow down for these feasts. Where a feast means nothing, its effect is near zero.
@@ -117,12 +122,25 @@ def _days(wanted: pd.DatetimeIndex, country: str | None, names: tuple[str, ...])
             if name in named and 0 <= (at := (day - days[0].date()).days) < len(days):
                 named[name][at] = not weekend[at]
     rare = [
-        *(month_day == day for day in (*_YEAR_END, 501)),
-        *(from_easter == offset for offset in range(-3, 2)),
+        *(month_day == day for day in (*_YEAR_END, 106, 501, 815, 1101)),
+        *(from_easter == offset for offset in _EASTER_FEASTS),
         *named.values(),
     ]
     tables = (np.array(columns, float).T for columns in (basics + feast, rare, basics))
     return tuple(table[_MARGIN:-_MARGIN] for table in (*tables, off))
+
+
+def _observed_by_some(calendar: holidays.HolidayBase, days: pd.DatetimeIndex, years: range) -> Array:
+    """The share of a country's regions that have a day off, or a half where banks, schools or the like do."""
+    if not (country := getattr(calendar, "country", None)):
+        return np.zeros(len(days))
+
+    def marked(**which: Any) -> Array:
+        return days.isin(pd.DatetimeIndex(list(holidays.country_holidays(country, years=years, **which))))
+
+    regions = calendar.subdivisions[:: 1 + len(calendar.subdivisions) // _MOST_REGIONS]
+    share = sum(marked(subdiv=region) for region in regions) / max(len(regions), 1)
+    return np.maximum(share, marked(categories=calendar.supported_categories) / 2)
 
 
 def _holidays(country: str | None, years: range) -> holidays.HolidayBase:

@@ -7,23 +7,29 @@ from fedcarbon.models.forest import derivatives
 from fedcarbon.state import Array
 
 NEAR = 3  # leads up to this one have weights of their own
-PRIOR = np.array([0.3, 0.3])
+PRIOR = np.array([0.3, 0.25])
+LEAST = 0.05  # a few held-out blocks cannot prove that a correction is worthless
+LARGEST_CORRECTION = 3.0  # in expected errors
 # In units of summed squared corrections. Rows at far leads overlap, and tell less.
-POOL_PENALTY = np.array([[5.0, 5.0], [30.0, 30.0]])
-SITE_PENALTY = np.array([[30.0, 30.0], [150.0, 150.0]])
+POOL_PENALTY = np.array([[15.0, 15.0], [100.0, 100.0]])
+SITE_PENALTY = np.array([[60.0, 60.0], [300.0, 300.0]])
 
 
 def equations(corrections: Array, targets: Array, leads: Array) -> Array:
     """(near and far, 2, 3): X'WX beside X'Wy, from `corrections` (rows, network and trees)."""
-    table, weights = np.column_stack([corrections, targets]).astype(float), derivatives(targets)[1]
+    table, weights = np.column_stack([_bounded(corrections), targets]).astype(float), derivatives(targets)[1]
     return np.array([(table[rows, :2].T * weights[rows]) @ table[rows] for rows in (leads <= NEAR, leads > NEAR)])
 
 
 def weights(own: Array, pooled: Array) -> Array:
     """(near and far, network and trees): the site's own evidence, shrunk towards that of all sites."""
     common = ridge.solve(pooled[..., :2], pooled[..., 2], POOL_PENALTY, PRIOR).clip(0, 1)
-    return ridge.solve(own[..., :2], own[..., 2], SITE_PENALTY, common).clip(0, 1)
+    return ridge.solve(own[..., :2], own[..., 2], SITE_PENALTY, common).clip(LEAST, 1)
 
 
 def apply(weights: Array, corrections: Array, leads: Array) -> Array:
-    return (weights[(leads > NEAR).astype(int)] * corrections).sum(axis=-1)
+    return (weights[(leads > NEAR).astype(int)] * _bounded(corrections)).sum(axis=-1)
+
+
+def _bounded(corrections: Array) -> Array:
+    return corrections.clip(-LARGEST_CORRECTION, LARGEST_CORRECTION)

@@ -11,11 +11,12 @@ import numpy as np
 from fedcarbon.frequency import DAY, Frequency
 from fedcarbon.models import ridge
 from fedcarbon.models.almanac import Almanac, harmonics
-from fedcarbon.models.signals import change, smooth
+from fedcarbon.models.signals import change, smooth, window_mean
 from fedcarbon.state import Array
 
 YEARS = 6  # either way
-BROAD_DAYS, FINE_DAYS = 7, 2
+FADE = 0.75  # the weight of a year against that of the next nearer one
+WIDTH_DAYS = 7, 2, 20  # of the main curve, and of a finer and a smoother one
 HARMONICS = 12
 SHAPE_SIZE = 2 * HARMONICS + 12
 
@@ -25,7 +26,8 @@ class Climatology:
     """Running sums over the almanac's steps: only differences between two steps mean anything."""
 
     broad: Array
-    fine: Array
+    fine: Array  # less the broad curve
+    smooth: Array  # the same
     month_steps: Array  # inventories scaled to monthly statistics jump on the first of the month
 
 
@@ -54,26 +56,25 @@ def climatology(
     """
     steps = len(almanac.month)
     if not applies(frequency):
-        return Climatology(*np.zeros((3, steps)))
-    widths = [round(days * DAY / frequency.seconds) for days in (BROAD_DAYS, FINE_DAYS)]
-    nearest = math.ceil((horizon + 3 * widths[0] + 1) / frequency.per_year)  # whose window ends before the origin
+        return Climatology(*np.zeros((4, steps)))
+    widths = [round(days * DAY / frequency.seconds) for days in WIDTH_DAYS]
+    nearest = math.ceil((horizon + 3 * max(widths) + 1) / frequency.per_year)  # whose window ends before the origin
     years = [year for year in range(-YEARS, YEARS * training + 1) if year <= -nearest or year > 0]
 
-    def mean(values: Array, known: Array, per_year: float, fallback: Array) -> Array:
+    def mean(increments: Array, per_year: float, fallback: Array) -> Array:
         total, count = trust * fallback, np.full(len(fallback), trust)
         for year in years:
             sources = np.arange(len(fallback)) + round(year * per_year)
-            usable = (sources >= 0) & (sources < len(values))
-            usable[usable] = known[sources[usable]]
-            total[usable] += values[sources[usable]]
-            count += usable
+            usable = (sources > 0) & (sources < len(increments))
+            total[usable] += FADE ** (abs(year) - 1) * increments[sources[usable]]
+            count += FADE ** (abs(year) - 1) * usable
         return total / count
 
-    curve = (harmonics(almanac.year_angle, HARMONICS) * prior[:-12]).sum(axis=1)
-    everywhere = np.arange(len(adjusted)) > 0
-    broad, fine = (mean(change(smooth(adjusted, width)), everywhere, frequency.per_year, curve) for width in widths)
+    expected = (harmonics(almanac.year_angle, HARMONICS) * prior[:-12]).sum(axis=1)
+    broad, fine, smoothest = (mean(change(smooth(adjusted, width)), frequency.per_year, expected) for width in widths)
+    trend = window_mean(np.r_[0, broad], round(frequency.per_year))[1:]  # which is no part of the season
     starts = np.flatnonzero(almanac.month_start)
     past = starts[starts < len(adjusted)]
     jumps = np.zeros(steps)
-    jumps[starts] = mean(change(adjusted)[past], past > 0, 12, prior[-12:][almanac.month[starts] % 12])
-    return Climatology(broad.cumsum(), fine.cumsum() - broad.cumsum(), jumps.cumsum())
+    jumps[starts] = mean(change(adjusted)[past], 12, prior[-12:][almanac.month[starts] % 12])
+    return Climatology(*np.cumsum([broad - trend, fine - broad, smoothest - broad, jumps], axis=1))

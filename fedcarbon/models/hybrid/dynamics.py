@@ -14,8 +14,8 @@ from fedcarbon.models.hybrid.regressors import Regressors
 from fedcarbon.state import Array, Arrays
 
 PENALTY = 9.0  # in rows, at lead 1. Later leads' rows overlap and tell less, so it grows as
-PENALTY_GROWTH = 0.7  # this power of the lead.
-TRUST_IN_POOL = 4.0
+PENALTY_GROWTH = 0.5  # this power of the lead.
+TRUST_IN_POOL = 1.5, 8.0  # if none of the sites has the same calendar, and if all have
 YOUNG_BOOST, YOUNG_SEASONS = 8.0, 26
 MOST_ORIGINS = 8000
 
@@ -67,13 +67,16 @@ class Equations:
         arrays = {"gram": self.gram, "moments": self.moments, "penalty": self.penalty, "sites": np.ones(())}
         return {f"{key}/{name}": array for name, array in arrays.items()}
 
-    def solve(self, sums: Arrays, key: str, seasons: float) -> tuple[Array, float]:
-        """Coefficients by knot, and the share of them that the other sites decide."""
+    def solve(self, sums: Arrays, key: str, seasons: float, peers: float) -> tuple[Array, float]:
+        """Coefficients by knot, and the share of them that the other sites decide.
+
+        `peers` is the number of sites that have the same calendar, and so are likely to behave alike.
+        """
         penalty = self.penalty * (1 + YOUNG_BOOST * np.exp(-seasons / YOUNG_SEASONS))
         if (sites := sums.get(f"{key}/sites", 0)) < 2:
             return ridge.solve(self.gram, self.moments, penalty), 0.0
         pooled = ridge.solve(sums[f"{key}/gram"], sums[f"{key}/moments"], sums[f"{key}/penalty"] * min(1, 4 / sites))
-        penalty = penalty * TRUST_IN_POOL
+        penalty = penalty * np.interp(peers / sites, (0, 1), TRUST_IN_POOL)
         # How far a unit shift of the pooled coefficients moves the site's own, on average.
         pull = np.diagonal(np.linalg.inv(self.gram + penalty[..., None] * np.eye(penalty.shape[1])), 0, 1, 2) * penalty
         used = np.diagonal(sums[f"{key}/gram"], 0, 1, 2) > 0
@@ -88,4 +91,4 @@ def _equations(x: Array, y: Array, weights: Array, rows: float) -> tuple[Array, 
     sizes = np.mean(x**2, axis=0)
     # A faint input would otherwise get a large coefficient for free.
     penalty = rows * np.maximum(sizes, max(0.09 * np.median(sizes), 0.01))
-    return *ridge.normal_equations(x, y, weights, penalty, bend=1), penalty
+    return *ridge.normal_equations(x, y, weights, penalty, bend=1.5), penalty

@@ -12,7 +12,8 @@ from fedcarbon.state import Array
 
 LEADS_PER_ORIGIN = 4
 LONGEST = 12_000  # steps
-HOLD_OUT_EVERY = 6  # blocks
+HOLD_OUT_EVERY = 7  # blocks
+BLOCK_YEARS, BLOCK_SEASONS = 0.155, 8  # the shorter of the two
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,17 @@ class Examples:
         size = len(origins), min(LEADS_PER_ORIGIN, task.horizon)
         leads = 1 + generator(task.seed, history.name, "leads").choice(task.horizon, size, p=odds / odds.sum())
         forecasts = statistical.forecast(origins, leads)
-        actual = np.r_[np.where(total.observed, total.z, np.nan), np.full(task.horizon, np.nan)]
-        targets = ((actual[origins[:, None] + leads] - forecasts.z) / forecasts.scale).clip(
+        targets = ((statistical.actual(origins, leads) - forecasts.z) / forecasts.scale).clip(
             -LARGEST_INPUT, LARGEST_INPUT
         )
         targets[~total.observed[origins] | (origins < min(task.frequency.season, len(origins) // 4))] = np.nan
         # Blocks go by the calendar, since neighbouring sites' errors on one day are alike.
         first = round(history.values.index[0].timestamp() / task.frequency.seconds)
-        block = 4 * task.frequency.season if task.frequency.per_year > 300 else max(2, task.frequency.season // 4 + 2)
+        block = max(2, min(round(BLOCK_YEARS * task.frequency.per_year), BLOCK_SEASONS * task.frequency.season))
         held_out = (first + origins[:, None] + leads) // block % HOLD_OUT_EVERY == 0
+        # A row that straddles a block's edge shares its days with both sides, so it serves neither.
+        straddles = held_out != ((first + origins[:, None] + 1) // block % HOLD_OUT_EVERY == 0)
+        targets[straddles & (leads < block)] = np.nan
         sequence = statistical.sequence()[origins]
         return cls(sequence, forecasts.inputs, leads.astype(np.int32), targets.astype(np.float32), held_out)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models.adjustment import Scale, adjust, calendar_effects, is_mature
+from fedcarbon.models import ridge
+from fedcarbon.models.adjustment import Scale, adjust, calendar_effects, is_mature, recency
 from fedcarbon.models.almanac import almanac, holiday_names
 from fedcarbon.models.arima import Arima
 from fedcarbon.models.garch import Garch
@@ -22,6 +23,9 @@ from fedcarbon.state import Array, Arrays
 SMALLEST_PART = 0.01  # as a share of the total; a smaller part is carried forward
 ROWS_TO_SHARE = 30  # sums over fewer rows would say too much about each
 SMALLEST_ERROR = 1e-6
+MOST_ERRORS = 1000
+VOLATILITY_PENALTY = 20.0
+GARCH_FREEDOM, GARCH_PRIOR = 0.3, 0.7
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,13 @@ class Fitter:
         """The site's own calendar effects; and those, with the shape of its year, for sites with the same calendar."""
         history, names = self.history, holiday_names(self.history.country)
         fit = StatisticalFit(
-            names, Covariates.moments(history, self.task), {}, {}, Garch(1.0), np.ones(self.task.horizon)
+            len(history.values),
+            names,
+            Covariates.moments(history, self.task),
+            {},
+            {},
+            Garch(1.0),
+            np.ones(self.task.horizon),
         )
         size = history.values.abs().mean()
         major = [name for name, part in history.parts.items() if part.abs().mean() > SMALLEST_PART * size]
@@ -51,6 +61,7 @@ class Fitter:
         for name in fit.components:
             if (sums := calendars.get(self._calendar_key(name, fit.holidays))) is not None:
                 fit.components[name], _ = self._component(name, fit.holidays, sums[1:] / sums[0])
+                fit.peers = max(fit.peers, sums[0])
         if self.model.arima:
             total = fit.components[TOTAL]
             calendar = almanac(self.history, self.task.horizon, fit.holidays)
@@ -66,13 +77,13 @@ class Fitter:
     def finish(self, fit: StatisticalFit, equations: dict[str, Equations], sums: Arrays) -> Statistical:
         """Solves the regressions, fits GARCH, and measures the errors that are left."""
         seasons = self.history.values.count() / self.task.frequency.season
-        solved = {name: own.solve(sums, name, seasons) for name, own in equations.items()}
+        solved = {name: own.solve(sums, name, seasons, fit.peers) for name, own in equations.items()}
         fit.coefficients = {name: coefficients for name, (coefficients, _) in solved.items()}
         fit.reliance = float(np.mean([reliance for _, reliance in solved.values()]))
         statistical = Statistical(fit, self.history, self.task, training=True)
         if self.model.garch:
             fit.garch = Garch.fit(statistical.residuals[1:])
-        fit.errors = self._errors(statistical)
+        fit.errors, fit.volatility = self._errors(statistical)
         return statistical
 
     @property
@@ -98,16 +109,27 @@ class Fitter:
         trust = 0.01 if pooled is None or self._mature else 1.0
         return Component(scale, effects, typical_step(adjusted), shape, trust), adjusted
 
-    def _errors(self, statistical: Statistical) -> Array:
-        """By lead. Where the history holds few separate errors, they are taken to grow from those at lead 1."""
-        total, leads = statistical.total, knots(self.task.horizon)
-        origins = training_origins(total, self.task.frequency.season, 600)
-        actual = np.r_[np.where(total.observed, total.z, np.nan), np.full(self.task.horizon, np.nan)]
-        misses = np.abs(
-            actual[origins[:, None] + leads] - statistical.forecast(origins, np.tile(leads, (len(origins), 1))).z
+    def _errors(self, statistical: Statistical) -> tuple[Array, Array]:
+        """The mean absolute error by lead, and a regression of its size on the conditions.
+
+        Where the history holds few separate errors, they are taken to grow from those at lead 1.
+        """
+        total, horizon = statistical.total, self.task.horizon
+        origins = training_origins(total, self.task.frequency.season, MOST_ERRORS)
+        leads = np.tile(knots(horizon), (len(origins), 1))
+        misses = np.abs(statistical.actual(origins, leads) - statistical.forecast(origins, leads).z)
+        known = np.isfinite(misses)
+        means = np.nansum(misses, axis=0) / np.maximum(known.sum(axis=0), 1)
+        evidence = known.mean(axis=0) * total.observed.sum() / leads[0]
+        grown = max(means[0] or total.component.step, SMALLEST_ERROR) * np.sqrt(leads[0])
+        errors = (evidence * means + 5 * grown) / (evidence + 5)
+
+        weights = known * recency(len(total.z), self.task.frequency)[origins, None]
+        x, y = statistical.conditions(origins, leads), np.nan_to_num(misses / errors).clip(max=6) - 1
+        weighted = (x * weights[..., None]).transpose(1, 2, 0)
+        penalty = VOLATILITY_PENALTY * np.sqrt(leads[0, :, None]) * np.r_[GARCH_FREEDOM, np.ones(x.shape[-1] - 1)]
+        prior = np.r_[GARCH_PRIOR, np.zeros(x.shape[-1] - 1)]
+        volatility = ridge.solve(
+            weighted @ x.transpose(1, 0, 2), (weighted * y.T[:, None]).sum(axis=-1), penalty, prior
         )
-        counts = np.isfinite(misses).sum(axis=0)
-        means = np.nansum(misses, axis=0) / np.maximum(counts, 1)
-        evidence = counts / len(origins) * total.observed.sum() / leads
-        grown = max(means[0] or total.component.step, SMALLEST_ERROR) * leads**0.5
-        return between_knots(((evidence * means + 5 * grown) / (evidence + 5))[:, None], self.task.horizon)[:, 0]
+        return between_knots(errors[:, None], horizon)[:, 0], between_knots(volatility, horizon)

@@ -17,6 +17,7 @@ from fedcarbon.models.signals import latest_seen
 from fedcarbon.state import Array
 
 WIDTH_POWER = 0.5  # how far the network's opinion of the error's size is taken
+OPTIMISM = 0.95  # errors on the days that were fitted to are smaller than those to come
 _PAIRS = 50_000  # of origin and lead, at a time
 
 
@@ -46,6 +47,7 @@ class HybridForecaster:
             z = forecasts.z.copy()
             z[new] += forecasts.scale[new] * blend.apply(self.blend, np.dstack([output[new, :, 0], trees]), leads[new])
             width = np.exp(WIDTH_POWER * output[..., 1].clip(-2, 2)) * (1 + age[now, None] / leads) ** 0.25
+            width[~new] *= OPTIMISM
             points.append(scale.backward(z))
             spreads.append(scale.slope(z) * forecasts.scale * width)
             parts.append(forecasts.parts)

@@ -14,7 +14,7 @@ from fedcarbon.state import Array
 
 STRETCH, WARM_UP = 56, 8  # steps in a training sequence, and those of them that only start the LSTM
 BATCH = 8  # sequences
-MOST_BATCHES = 12  # for each site and epoch
+MOST_BATCHES = 10  # for each site and epoch
 _LEVELS = torch.tensor([0.1, 0.5, 0.9])
 _OFFSETS = torch.tensor([-1.5, 0.0, 1.5])  # of those quantiles, in mean absolute errors
 Batch = tuple[torch.Tensor, ...]

@@ -11,7 +11,7 @@ from fedcarbon.models.adjustment import Scale, adjust
 from fedcarbon.models.almanac import Almanac
 from fedcarbon.models.arima import Arima
 from fedcarbon.models.hybrid.climatology import climatology
-from fedcarbon.models.signals import carry_forward, change, lag, mean_by_phase, moving_mean, window_mean
+from fedcarbon.models.signals import carry_forward, change, lag, latest_seen, mean_by_phase, moving_mean, window_mean
 from fedcarbon.state import Array
 
 TOTAL = ""
@@ -92,6 +92,15 @@ class Regressors:
         anomaly = x - self._years.broad[: len(x)]
         self.gaps = np.column_stack([moving_mean(anomaly, span) - anomaly for span in memories])
         self._level = moving_mean(x, memories[2]) - x
+        self._time_of_year = 5 * (self._years.broad - moving_mean(self._years.broad, frequency.per_year + 1))
+        self._day_off = almanac.day_off.astype(int)
+        kinds = [self._day_off[: len(x)] == kind for kind in (0, 1)]
+        # By working days and days off: how the latest such day, and the recent ones, stood against the rest.
+        self._last_alike = np.array([x[latest_seen(np.where(kind, x, np.nan))] - x for kind in kinds])
+        recent = x - moving_mean(x, memories[1])
+        self._recent_alike = np.array(
+            [moving_mean(recent * kind, memories[1]) / (moving_mean(1.0 * kind, memories[1]) + 0.01) for kind in kinds]
+        )
         drivers = step * np.hstack([covariates.past, covariates.future[: len(x)]]).T
         self.at_origin = np.column_stack(
             [
@@ -100,6 +109,9 @@ class Regressors:
                 change(x).clip(-1.5 * step, 1.5 * step),
                 window_mean(x, max(self._season, 3)) - x,
                 self.gaps,
+                # How long a departure lasts depends on the time of year, and on the kind of day that it came on.
+                *(self.gaps[:, :2] * factor[: len(x), None] for factor in (self._time_of_year, self._day_off)),
+                self._recent_alike[self._day_off[now], now],
                 *(moving_mean(x, span) - x for span in memories[1:]),
                 *(self._profile_at(period, now, lead) for period in self._profiles for lead in (0, -1)),
                 *(change(driver) for driver in drivers),
@@ -114,16 +126,20 @@ class Regressors:
         """(n, k, inputs), for `origins` (n,) and `leads` (n, k)."""
         now = origins[:, None]
         then = now + leads
-        years, day_off = self._years, self._almanac.day_off.astype(float)
+        years, day_off = self._years, self._day_off
         calendar = self.calendar_change(origins, leads)
         columns = [
             calendar,
             self.arima.change(origins, leads) if self.arima else np.zeros(leads.shape),
-            *(sums[then] - sums[now] for sums in (years.broad, years.fine, years.month_steps)),
+            *(sums[then] - sums[now] for sums in (years.broad, years.fine, years.smooth, years.month_steps)),
             # Calendar effects are larger at some levels and times of year than at others.
             5 * calendar * self._level[now],
             5 * calendar * self.gaps[now, 1],
             (day_off[then] - day_off[now]) * np.cos(self._almanac.year_angle[now]) * self.component.step,
+            (self._time_of_year[then] - self._time_of_year[now]) * self.gaps[now, 1],
+            day_off[then] * self.gaps[now, 1],
+            self._last_alike[day_off[then], now],
+            self._recent_alike[day_off[then], now],
             self.adjusted[(now - (-leads % self._season)).clip(0)] - self.adjusted[now],
             *(self._profile_at(period, now, leads) for period in self._profiles),
             *(driver[then] - driver[now] for driver in self._future.T),

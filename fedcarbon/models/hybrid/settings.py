@@ -24,9 +24,9 @@ class Hybrid(Model):
     head: Literal["local", "federated", "none"] = "federated"
     pool: bool = True  # whether sites share their regressions' summed statistics
     blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
-    hidden: Annotated[int, Field(ge=2, le=1024)] = 24
+    hidden: Annotated[int, Field(ge=2, le=1024)] = 40
     learning_rate: PositiveFloat = 0.005
-    epochs: Annotated[float, Field(gt=0, le=100)] = 1.0  # in each round
+    epochs: Annotated[float, Field(gt=0, le=100)] = 2.0  # in each round
     tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
 
     def stages(self, task: Task) -> tuple[str, ...]:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.frequency import DAY
 from fedcarbon.job import Task
-from fedcarbon.models.almanac import almanac
+from fedcarbon.models.adjustment import is_mature
+from fedcarbon.models.almanac import WEEKDAYS, almanac, harmonics
 from fedcarbon.models.garch import Garch
 from fedcarbon.models.hybrid.dynamics import between_knots
 from fedcarbon.models.hybrid.regressors import TOTAL, Component, Covariates, Regressors, values_of
 from fedcarbon.models.signals import carry_forward, change, lag, moving_mean
 from fedcarbon.state import Array, Arrays
 
-TOTAL_WEIGHT = 0.3  # of the total's own forecast, against the sum of its parts'
-VOLATILITY_POWER = 0.4  # of the GARCH variance in the scale; 0.5 would take it at its word
+TOTAL_WEIGHT = 0.1  # of the total's own forecast, against the sum of its parts'
 LARGEST_INPUT = 8.0
 
 
@@ -22,12 +23,15 @@ LARGEST_INPUT = 8.0
 class StatisticalFit:
     """Filled in stage by stage. It never leaves the site."""
 
+    steps: int  # in the history
     holidays: tuple[str, ...]
     moments: Array  # of the covariates
     components: dict[str, Component]
     coefficients: Arrays  # by component: (knots, inputs)
     garch: Garch
     errors: Array  # the mean absolute error by lead, on the total's log scale
+    volatility: Array | None = None  # (leads, conditions): how the error grows with each of `conditions`
+    peers: float = 0.0  # sites with the same calendar
     reliance: float = 0.0  # on the pooled coefficients
 
 
@@ -69,8 +73,9 @@ class Statistical:
         z = scale.forward(self._values[now] + TOTAL_WEIGHT * top + (1 - TOTAL_WEIGHT) * bottom)
         parts = {name: values[now] + moves.get(name, np.zeros(leads.shape)) for name, values in self._minor.items()}
 
-        variance = fit.garch.mean_variance(fit.garch.next_variance(self.residuals)[now], leads)
-        size = fit.errors[leads - 1] * variance**VOLATILITY_POWER
+        conditions, size = self.conditions(origins, leads), fit.errors[leads - 1]
+        if fit.volatility is not None:
+            size = size * (1 + np.einsum("nkc,nkc->nk", conditions, fit.volatility[leads - 1])).clip(0.4, 4)
         slope = scale.slope(total.z[now])
         relative = [
             z - total.z[now] - ahead[TOTAL][..., 0],
@@ -82,11 +87,32 @@ class Statistical:
         plain = [
             np.log(leads) / 2 - 1,
             leads == 1,
-            np.log(variance),
+            conditions[..., 0],
+            np.log(size / fit.errors[leads - 1]),
             self._almanac.month[then] != self._almanac.month[now],
         ]
         inputs = np.dstack([np.dstack(relative) / size[..., None], *plain, self._almanac.basics[then]])
         return Forecasts(z, size, parts, _bounded(inputs))
+
+    def actual(self, origins: Array, leads: Array) -> Array:
+        """On the total's log scale; NaN in gaps and past the end."""
+        seen = np.where(self.total.observed, self.total.z, np.nan)
+        return np.r_[seen, np.full(self._task.horizon, np.nan)][origins[:, None] + leads]
+
+    def conditions(self, origins: Array, leads: Array) -> Array:
+        """(n, k, conditions) that bear on the size of the error. GARCH's volatility comes first."""
+        garch, almanac, now = self._fit.garch, self._almanac, origins[:, None]
+        variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
+        then = now + leads
+        unusual = almanac.basics[:, WEEKDAYS:].any(axis=1) & (self._task.frequency.seconds == DAY)
+        season = harmonics(almanac.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
+        marks = [
+            almanac.day_off[then],
+            unusual[then],
+            np.broadcast_to(unusual[now], leads.shape),
+            almanac.month[then] != almanac.month[now],
+        ]
+        return np.dstack([np.sqrt(variance) - 1, np.ones(leads.shape), *marks, season[then]])
 
     def sequence(self) -> Array:
         """(steps, inputs): what the LSTM reads."""
@@ -94,13 +120,20 @@ class Statistical:
         unit, now = self._fit.errors[0], np.arange(steps)
         expected = lag(self.forecast(now, np.ones((steps, 1), int)).z[:, 0], 1)
         surprise = np.where(total.observed & (now > 0), total.z - expected, 0) / unit
-        columns = [surprise, 2 * moving_mean(surprise, 7), change(total.adjusted) / unit, total.gaps[:, :3] / unit / 3]
-        columns += [np.log(self._fit.garch.next_variance(self.residuals)), ~total.observed]
+        columns = [surprise, 2 * moving_mean(surprise, 7), change(total.adjusted) / unit, total.gaps / unit / 3]
+        columns += [
+            np.log(self._fit.garch.next_variance(self.residuals)),
+            ~total.observed,
+            np.full(steps, np.log(unit / 0.03)),
+        ]
         for name in self._task.parts:
-            moves = np.zeros((steps, 2))
+            moves = np.zeros((steps, 6))
             if part := self.regressors.get(name):
                 share = part.component.scale.slope(part.z) / total.component.scale.slope(total.z) / unit
-                moves = np.column_stack([change(part.adjusted), part.gaps[:, 1] / 2]) * share[:, None]
+                moves = (
+                    np.column_stack([change(part.adjusted), part.gaps / (1, 2, 3, 3), np.full(steps, unit)])
+                    * share[:, None]
+                )
             columns.append(moves)
         columns += [self._covariates.past, self._covariates.future[:steps], self._almanac.basics[:steps]]
         return _bounded(np.column_stack(columns))
