@@ -57,7 +57,7 @@ def verdict(board: pd.DataFrame, metric: str, reference: str) -> str:
     if pd.isna(best["p_best_set"]):
         words += " The test window is too short to say whether that is more than chance."
     elif len(peers):
-        words += f" The data cannot tell it from {listed(peers, 20)}."
+        words += f" But the best may as well be {listed(peers, 20)} (95% model confidence set)."
     else:
         words += " No other is in the 95% model confidence set."
     for suffix, scope in ("", "over all leads"), ("_1", "at lead 1"):
@@ -108,7 +108,8 @@ def _ran(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def _change(row: Mapping[Any, Any], ratio: str, p: str) -> str:
-    return shown(row[ratio] - 1, "+.1%") + ("" if pd.isna(row[p]) else f" (p {row[p]:.3f})")
+    chance = "" if pd.isna(row[p]) else " (p<0.001)" if row[p] < 0.001 else f" (p={row[p]:.3f})"
+    return shown(row[ratio] - 1, "+.1%") + chance
 
 
 def _interval(low: float, high: float) -> str:

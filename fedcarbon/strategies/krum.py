@@ -26,7 +26,7 @@ class Krum(Tolerant):
 
 
 def ranking(distances: Array, faulty: int) -> Array:
-    """Positions from the lowest score to the highest. Two that are each other's nearest can tie; the more central wins."""
+    """Positions by rising score. Two that are each other's nearest can tie, and then the more central wins."""
     neighbours = max(len(distances) - faulty - 2, 1)
     scores = np.sort(distances, axis=1)[:, 1 : neighbours + 1].sum(axis=1)
     return np.lexsort((distances.sum(axis=1), scores))

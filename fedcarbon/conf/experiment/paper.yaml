@@ -2,6 +2,7 @@ title: The federated hybrid, beside its published figures
 purpose: >-
   Each region before federation (local) and after it (fedavg), with 5, 9 and 14 clients, on the two windows of Qammar et
   al. (arXiv 2606.22618). Their lead, rounds and choice of clients are not known to us, so the comparison is indicative.
+  The published figures are over all 14 regions.
 strategies: [fedavg]
 before_after: [local, fedavg]
 published:
