@@ -43,7 +43,8 @@ def multiples(errors: Errors, origins: Array, levels: tuple[float, ...], window:
     """(levels, origins, leads): the multiples of the spread to add to the forecast.
 
     At each origin, only errors whose target time has come are used. Each quantile is the mean of that of the signed
-    errors, which knows their skew, and that of their sizes, which follows the times. None crosses another, or the forecast.
+    errors, which knows their skew, and that of their sizes, over a shorter window. None crosses another or the
+    forecast.
     """
     leads = np.arange(1, errors.misses.shape[1] + 1)
     known = np.searchsorted(errors.origins, origins[:, None] - leads, side="right")

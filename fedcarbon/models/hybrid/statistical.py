@@ -104,7 +104,7 @@ class Statistical:
         garch, almanac, now = self._fit.garch, self._almanac, origins[:, None]
         variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
         then = now + leads
-        unusual = almanac.basics[:, WEEKDAYS:].any(axis=1) & (self._task.frequency.seconds == DAY)
+        unusual = (almanac.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
         season = harmonics(almanac.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
         marks = [
             almanac.day_off[then],
