@@ -194,6 +194,14 @@ def test_a_fault_in_a_sites_file_is_told_to_its_operator_and_not_to_the_server(l
     assert "could not read" in link.homes[2].gate("first").log.read_text()
 
 
+def test_a_site_drops_the_work_of_runs_that_are_finished_or_begun_afresh(link):
+    link.ask(Describe())
+    link.ask(Describe(), replace(TICKET, name="paused"))
+    link.run(NAIVE)
+    link.run(NAIVE, "second")
+    assert sorted(path.stem for path in link.homes[2].work.iterdir()) == ["paused", "second"]
+
+
 def test_a_site_never_overwrites_its_results(link):
     link.run(NAIVE)
     with pytest.raises(UserError, match="already has a run called first"):

@@ -54,7 +54,7 @@ class Visit:
             raise
 
     def _answer(self, ticket: Ticket, request: Request, news: News) -> object:
-        space = Workspace(self.home.work / ticket.token)
+        space = Workspace(self.home.work / f"{ticket.name}.{ticket.token}")
         if isinstance(request, Describe) or not space.intake.exists():
             self._begin(ticket, space)
         with _private("load its state"):
@@ -87,8 +87,9 @@ class Visit:
         with _private("read its data"):
             state.save(space.intake, Intake.read(self.home.name, self.home.data, earlier))
         # A finished run's work is kept until the next run, in case the server was interrupted at the very end.
+        # Work under this name with another token is from a start that the server has no checkpoint of.
         for other in self.home.work.iterdir():
-            if other != space.folder and Workspace(other).finished.exists():
+            if other != space.folder and (other.stem == ticket.name or Workspace(other).finished.exists()):
                 shutil.rmtree(other)
 
 
