@@ -44,11 +44,11 @@ def write(folder: Path, study: Study, cases: Sequence[Standings], facts: dict[st
 
 
 def position(settings: Settings, against: str) -> float | None:
-    """The value of a dotted setting; `None` for a contender that has no such number."""
+    """The value of a dotted setting; `None` for a baseline, or a contender that has no such number."""
     value: Any = resolved(settings)
     for key in against.split("."):
         value = value.get(key) if isinstance(value, dict) else None
-    return float(value) if isinstance(value, int | float) else None
+    return float(value) if isinstance(value, int | float) and settings.mode == "federated" else None
 
 
 def _description(study: Study, cases: Sequence[Standings]) -> dict[str, Any]:

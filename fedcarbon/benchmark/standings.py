@@ -15,6 +15,7 @@ from fedcarbon.errors import UserError
 from fedcarbon.evaluation import significance
 from fedcarbon.state import Array
 
+FEW_LOOKS = 5
 BySeed = list[dict[str, SiteResult]]
 _SENDS = {"federated": 1.0, "local": 0.0, "centralized": np.nan}  # a pooled model is sent the data itself
 
@@ -133,10 +134,10 @@ class Standings:
         notes = [f"{listed(names)}: {note}" for note, names in said.items()]
         if unscored := [site for site in self.arena.scored if site not in self.sites]:
             notes.append(f"{listed(unscored)}: left out of all scores, as some contender has no defined error there")
-        if significance.separate_errors(self.origins, self._overlap) < 2:
+        if (looks := significance.separate_errors(self.origins, self._overlap)) < FEW_LOOKS:
             notes.append(
-                f"{self.origins} origins are too few for intervals and the best set over {self.horizon} leads; "
-                "lengthen the test window, or lower horizon"
+                f"{self.origins} origins hold only {looks} separate errors over {self.horizon} leads, so even a large "
+                "difference may not be significant; lengthen the test window, or lower horizon"
             )
         return notes
 

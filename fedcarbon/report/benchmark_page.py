@@ -62,8 +62,9 @@ def verdict(board: pd.DataFrame, metric: str, reference: str) -> str:
         words += " No other is in the 95% model confidence set."
     for suffix, scope in ("", "over all leads"), ("_1", "at lead 1"):
         if board[f"p{suffix}"].notna().any():
-            better = board["name"][(board[f"p{suffix}"] < _LEVEL) & (board[f"ratio{suffix}"] < 1)]
-            words += f" Significantly better than {reference} {scope}: {listed(better, 20) or 'none'}."
+            ratios = board.set_index("name").query(f"p{suffix} < {_LEVEL}")[f"ratio{suffix}"]
+            better, worse = (listed(ratios.index[side], 20) or "none" for side in (ratios < 1, ratios > 1))
+            words += f" Significantly better than {reference} {scope}: {better}; worse: {worse}."
     return words
 
 
@@ -84,6 +85,7 @@ def table(board: pd.DataFrame, metric: str, reference: str, brief: bool = False)
     columns["R2 at lead 1"] = lambda row: shown(row["r2_1"])
     if not brief:
         columns |= {
+            "Pinball": lambda row: shown(row["pinball"], ".4g"),
             "Coverage": lambda row: shown(row["coverage"], ".0%"),
             "Sites won": lambda row: shown(row["wins"], ".0f"),
             "Worst site": lambda row: f"{row['worst_site']} {row['worst_error']:.2f}",

@@ -12,6 +12,7 @@ from fedcarbon.datasets.demo import demo_panel
 from fedcarbon.datasets.summary import observations
 from fedcarbon.evaluation.significance import diebold_mariano
 from fedcarbon.models.hybrid.learner import HybridLearner
+from fedcarbon.report.benchmark_page import verdict
 
 MODEL = {"hidden": 4, "garch": False, "arima": False, "head": "none"}
 RUN = {"model": MODEL, "horizon": 3, "rounds": 2, "workers": 1}
@@ -80,6 +81,14 @@ def test_an_interrupted_benchmark_redoes_no_finished_cell_and_shares_features(do
     assert (sorted(ran), resumed.info["cells"]["reused"]) == (sorted(done.leaderboard["name"]), 2)
     pd.testing.assert_frame_equal(*(one.leaderboard.drop(columns="seconds") for one in (resumed, done)))
     assert fedcarbon.compare(**STUDY, output=tmp_path / "out").info["cells"]["reused"] == len(ran)
+
+
+def test_the_verdict_names_the_best_and_only_the_significant():
+    columns = {"name": [*"abcd"], "mape": [1, 2, 3, 4], "p_best_set": [1, 0.3, 0.01, 0], "p_1": np.nan}
+    board = pd.DataFrame(columns | {"p": [0.01, 0.2, np.nan, 0.04], "ratio": np.array([1, 2, 3, 4]) / 3})
+    words = verdict(board, "mape", "c")
+    assert words.startswith("a has the lowest MAPE over all leads, 1.000. But the best may as well be b (")
+    assert words.endswith("Significantly better than c over all leads: a; worse: d.")
 
 
 def test_two_workers_give_the_same_results(done, tmp_path):
