@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from fedcarbon.cli.main import main
 from fedcarbon.datasets.demo import demo_panel
 from fedcarbon.datasets.summary import observations
 from fedcarbon.evaluation.significance import diebold_mariano
+from fedcarbon.models.baselines import Repeater
 from fedcarbon.models.hybrid.learner import HybridLearner
 from fedcarbon.report.benchmark_page import verdict
 
@@ -121,9 +123,16 @@ def test_awkward_sites_stay_text_and_are_never_dropped_in_silence(tmp_path):
     assert "</script><b>" not in (done.folder / "report.html").read_text()
 
 
-def test_a_contender_whose_forecasts_overflow_costs_the_others_no_site(tmp_path):
-    cells = {"ruined": {"conditions": {"faulty": 1, "fault_size": 1e5}, "model": {"blend": False}}}
-    done = fedcarbon.compare(**DEMO, cells=cells, network=False, output=tmp_path / "out")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_contender_whose_forecasts_overflow_costs_the_others_no_site(tmp_path, monkeypatch):
+    def overflowing(self, series, origins, predict=Repeater.predict):
+        made = predict(self, series, origins)
+        return replace(made, point=made.point * np.inf) if self.period > 1 and series.name == "Japan" else made
+
+    monkeypatch.setattr(Repeater, "predict", overflowing)
+    settings = DEMO | {"model": "naive", "cells": {"ruined": {"model": "seasonal_naive"}}}
+    done = fedcarbon.compare(**settings, output=tmp_path / "out")
+    assert "not finite" in done.leaderboard["refusal"].iloc[-1]
     assert done.leaderboard["name"].iloc[-1] == "ruined"
     assert done.info["cases"]["all"]["sites"] == 3
     assert np.isfinite(done.leaderboard["p_best_set"].iloc[:-1]).all()

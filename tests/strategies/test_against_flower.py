@@ -2,6 +2,8 @@
 
 import fedcarbon.protocol  # noqa: F401, I001 (it turns Flower's telemetry off)
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -44,6 +46,13 @@ PAIRS = {
     "multi_krum": ({"faulty": 2}, flower.MultiKrum, {"num_malicious_nodes": 2, "num_nodes_to_select": 9}),
     "bulyan": ({"faulty": 2}, flower.Bulyan, {"num_malicious_nodes": 2}),
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_collections():
+    """Flower runs a full garbage collection for each record that it empties, which takes minutes here."""
+    with mock.patch("gc.collect"):
+        yield
 
 
 class Nodes:
