@@ -138,8 +138,16 @@ def test_a_killed_worker_costs_its_sites_nothing(tmp_path, unbroken, hired):
 
 
 def test_a_worker_that_hangs_misses_the_deadline_and_its_sites_rejoin(tmp_path, hired):
-    hang = at("backtest", lambda: hired[0].process.send_signal(signal.SIGSTOP))
-    run = fedcarbon.run(output=tmp_path / "run", progress=hang, deadline=2, **NAIVE | {"workers": 2})
+    def hurried(method, argument, timeout):
+        """Only the call that hangs is short of time, so that a slow machine misses no other deadline."""
+        del hired[0].call
+        return hired[0].call(method, argument, timeout / 200)
+
+    def hang():
+        hired[0].process.send_signal(signal.SIGSTOP)
+        hired[0].call = hurried
+
+    run = fedcarbon.run(output=tmp_path / "run", progress=at("backtest", hang), deadline=100, **NAIVE | {"workers": 2})
     assert any("missed the deadline" in note for note in run.info["notes"])
     assert run.backtest["site"].nunique() == run.forecast["site"].nunique() == 3
 
