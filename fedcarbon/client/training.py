@@ -15,7 +15,7 @@ from fedcarbon.strategies.base import Pull, Trained
 
 BETAS = 0.8, 0.99  # short memories, since the weights jump at every aggregation
 EPSILON = 1e-8
-WEIGHT_DECAY = 0.1
+WEIGHT_DECAY = 0.5
 _FREE = Pull()
 
 

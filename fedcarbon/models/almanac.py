@@ -41,9 +41,13 @@ def almanac(series: SiteSeries, extra: int, names: tuple[str, ...]) -> Almanac:
     return _almanac(index[0], str(index.tz), len(index) + extra, index.freq, series.frequency, series.country, names)
 
 
+def holiday_names(series: SiteSeries) -> tuple[str, ...]:
+    """The site's holidays that came in most of the reference years; none where a step is longer than a day."""
+    return _names(series.country) if series.frequency.seconds <= DAY else ()
+
+
 @cache
-def holiday_names(country: str | None) -> tuple[str, ...]:
-    """Holidays that came in most of the reference years."""
+def _names(country: str | None) -> tuple[str, ...]:
     named = [(name, day.year) for day, text in _holidays(country, _REFERENCE_YEARS).items() for name in _split(text)]
     years = pd.Series([name for name, _ in set(named)]).value_counts()
     return tuple(sorted(years.index[years > len(_REFERENCE_YEARS) / 2]))

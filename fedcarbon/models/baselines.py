@@ -50,7 +50,7 @@ class CalendarArima(LocalModel):
     """Regression on season and holidays, with ARIMA errors."""
 
     def fit(self, history: SiteSeries, task: Task) -> Forecaster:
-        values, names = history.values.to_numpy(), holiday_names(history.country)
+        values, names = history.values.to_numpy(), holiday_names(history)
         scale, calendar = Scale.fit(values), almanac(history, 0, names)
         effects = calendar_effects(scale.forward(values), calendar, task.frequency)
         _, adjusted = adjust(scale.forward(values), calendar, effects)

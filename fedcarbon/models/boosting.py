@@ -15,7 +15,7 @@ from fedcarbon.state import Array, Arrays
 
 PROPOSERS = 4  # in each exchange
 TREES_PROPOSED = 3  # by each
-TOTAL_RATE = 4.0  # the sum of all the steps, each as a share of a full Newton step
+TOTAL_RATE = 9.0  # the sum of all the steps, each as a share of a full Newton step
 
 
 def turns(exchange: int, participants: Sequence[str], name: str) -> list[int]:

@@ -4,12 +4,15 @@ import numpy as np
 
 from fedcarbon.state import Array
 
+LIGHTER = 0.1
+
 
 def normal_equations(x: Array, y: Array, weights: Array, penalty: Array, bend: float) -> tuple[Array, Array]:
     """X'WX and X'Wy under Huber's loss, by reweighting. The loss turns linear at `bend` median residuals."""
     weighted = x.T * weights
     for _ in range(2):
-        misses = np.abs(y - x @ solve(weighted @ x, weighted @ y, penalty))
+        # A lighter penalty here, or a large, rare and real effect would be shrunk and then taken for an outlier.
+        misses = np.abs(y - x @ solve(weighted @ x, weighted @ y, LIGHTER * penalty))
         limit = bend * np.median(misses) + 1e-9
         weighted = x.T * (weights * limit / np.maximum(misses, limit))
     return weighted @ x, weighted @ y

@@ -1,4 +1,7 @@
-"""How much to add of the network's and the trees' corrections, judged on rows that neither was fitted to."""
+"""How much to add of three corrections: the network's, the shared trees' and those of the site's own trees.
+
+The weights are judged on rows that none of them was fitted to.
+"""
 
 import numpy as np
 
@@ -7,24 +10,24 @@ from fedcarbon.models.forest import derivatives
 from fedcarbon.state import Array
 
 NEAR = 3  # leads up to this one have weights of their own
-PRIOR = np.array([0.3, 0.25])
+PRIOR = np.array([0.3, 0.2, 0.2])
 LEAST = 0.05  # a few held-out blocks cannot prove that a correction is worthless
 LARGEST_CORRECTION = 3.0  # in expected errors
 # In units of summed squared corrections. Rows at far leads overlap, and tell less.
-POOL_PENALTY = np.array([[15.0, 15.0], [100.0, 100.0]])
-SITE_PENALTY = np.array([[60.0, 60.0], [300.0, 300.0]])
+POOL_PENALTY = np.array([[15.0], [100.0]]) * np.ones(3)
+SITE_PENALTY = np.array([[60.0], [300.0]]) * np.ones(3)
 
 
 def equations(corrections: Array, targets: Array, leads: Array) -> Array:
-    """(near and far, 2, 3): X'WX beside X'Wy, from `corrections` (rows, network and trees)."""
+    """(near and far, 3, 4): X'WX beside X'Wy, from `corrections` (rows, 3)."""
     table, weights = np.column_stack([_bounded(corrections), targets]).astype(float), derivatives(targets)[1]
-    return np.array([(table[rows, :2].T * weights[rows]) @ table[rows] for rows in (leads <= NEAR, leads > NEAR)])
+    return np.array([(table[rows, :-1].T * weights[rows]) @ table[rows] for rows in (leads <= NEAR, leads > NEAR)])
 
 
 def weights(own: Array, pooled: Array) -> Array:
-    """(near and far, network and trees): the site's own evidence, shrunk towards that of all sites."""
-    common = ridge.solve(pooled[..., :2], pooled[..., 2], POOL_PENALTY, PRIOR).clip(0, 1)
-    return ridge.solve(own[..., :2], own[..., 2], SITE_PENALTY, common).clip(LEAST, 1)
+    """(near and far, 3): the site's own evidence, shrunk towards that of all sites."""
+    common = ridge.solve(pooled[..., :-1], pooled[..., -1], POOL_PENALTY, PRIOR).clip(0, 1)
+    return ridge.solve(own[..., :-1], own[..., -1], SITE_PENALTY, common).clip(LEAST, 1)
 
 
 def apply(weights: Array, corrections: Array, leads: Array) -> Array:

@@ -15,7 +15,7 @@ from fedcarbon.state import Array, Arrays
 
 PENALTY = 9.0  # in rows, at lead 1. Later leads' rows overlap and tell less, so it grows as
 PENALTY_GROWTH = 0.5  # this power of the lead.
-TRUST_IN_POOL = 1.5, 8.0  # if none of the sites has the same calendar, and if all have
+TRUST_IN_POOL = 1.0, 8.0  # if none of the sites has the same calendar, and if all have
 YOUNG_BOOST, YOUNG_SEASONS = 8.0, 26
 MOST_ORIGINS = 8000
 

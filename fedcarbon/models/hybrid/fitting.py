@@ -36,7 +36,7 @@ class Fitter:
 
     def start(self) -> tuple[StatisticalFit, Arrays]:
         """The site's own calendar effects; and those, with the shape of its year, for sites with the same calendar."""
-        history, names = self.history, holiday_names(self.history.country)
+        history, names = self.history, holiday_names(self.history)
         fit = StatisticalFit(
             len(history.values),
             names,

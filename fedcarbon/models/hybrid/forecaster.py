@@ -27,13 +27,16 @@ class HybridForecaster:
     task: Task
     fit: StatisticalFit
     weights: Array
-    forest: Forest
+    forests: tuple[Forest, Forest]  # the shared trees, and the site's own
     blend: Array
     fitted_to: float  # the time of the last training step, in seconds
 
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         statistical = Statistical(self.fit, series, self.task, training=False)
-        reading, scale = Reading(self.model, self.weights, statistical.sequence()), statistical.total.component.scale
+        reading, scale = (
+            Reading(self.model, self.task, self.weights, statistical.sequence()),
+            statistical.total.component.scale,
+        )
         seconds = series.values.index.as_unit("s").asi8
         age = np.arange(len(seconds)) - latest_seen(series.values.to_numpy())
         points, spreads, parts = [], [], []
@@ -43,9 +46,10 @@ class HybridForecaster:
             output, bins = reading.at(now, forecasts.inputs)
             # Earlier origins serve only to calibrate the intervals, and corrections fitted to them would flatter.
             new = seconds[now] >= self.fitted_to
-            trees = self.forest.predict(bins[new].reshape(-1, bins.shape[-1])).reshape(leads[new].shape)
+            rows = bins[new].reshape(-1, bins.shape[-1])
+            trees = [forest.predict(rows).reshape(leads[new].shape) for forest in self.forests]
             z = forecasts.z.copy()
-            z[new] += forecasts.scale[new] * blend.apply(self.blend, np.dstack([output[new, :, 0], trees]), leads[new])
+            z[new] += forecasts.scale[new] * blend.apply(self.blend, np.dstack([output[new, :, 0], *trees]), leads[new])
             width = np.exp(WIDTH_POWER * output[..., 1].clip(-2, 2)) * (1 + age[now, None] / leads) ** 0.25
             width[~new] *= OPTIMISM
             points.append(scale.backward(z))
@@ -55,9 +59,8 @@ class HybridForecaster:
         return Prediction(np.concatenate(points), np.concatenate(spreads), by_part, self._insights(), self._notes())
 
     def _insights(self) -> dict[str, float]:
-        network, trees = self.blend[: 1 + (self.task.horizon > blend.NEAR)].mean(axis=0)
-        insights = {"pooled": self.fit.reliance, "network": network * self.model.lstm}
-        insights["trees"] = trees * bool(len(self.forest.values))
+        weights = self.blend[: 1 + (self.task.horizon > blend.NEAR)].mean(axis=0) * self.model.corrections(self.task)
+        insights = {"pooled": self.fit.reliance, **dict(zip(("network", "trees", "own_trees"), weights, strict=True))}
         if arima := self.fit.components[TOTAL].arima:
             insights |= dict(zip(("arima_p", "arima_d", "arima_q"), arima.order, strict=True))
         return insights

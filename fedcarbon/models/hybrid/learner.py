@@ -23,7 +23,8 @@ from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.seeds import generator
 from fedcarbon.state import Array, Arrays, convert, summed
 
-LOCAL_TREES, LOCAL_RATE = 40, 0.08
+OWN_TREES, POOLED_TREES, RATE = 40, 80, 0.08
+ROWS_FOR_FULL_RATE = 4000  # with fewer, a site's own trees would mostly learn its noise
 
 
 @dataclass
@@ -44,7 +45,8 @@ class HybridState:
     examples: dict[str, Examples] = field(default_factory=dict)
     training: Rows | None = None  # whose targets are what the trees so far have left
     validation: Rows | None = None
-    forest: Forest = field(default_factory=lambda: Forest.join([]))
+    forest: Forest = field(default_factory=lambda: Forest.join([]))  # shared
+    own: dict[str, Forest] = field(default_factory=dict)  # by site
     blends: Arrays = field(default_factory=dict)  # each site's equations
 
 
@@ -75,17 +77,17 @@ class HybridLearner(Learner):
         from fedcarbon.models.hybrid.objective import NetworkObjective
 
         signature = np.mean([_signature(fit) for fit in self.state.fits.values()], axis=0)
-        return NetworkObjective(self._model, self._task.seed, list(self.state.examples.values()), signature)
+        return NetworkObjective(self._model, self._task, list(self.state.examples.values()), signature)
 
     def forecaster(self, site: str, results: Results) -> Forecaster:
         own = self.state.blends[site]
         weights = blend.weights(own, results["blend"].get("equations", own))
         if not self._model.blend:
-            present = np.array([self._model.lstm, self._model.head != "none"], float)
+            present = np.array(self._model.corrections(self._task), float)
             weights[:] = present / max(present.sum(), 1)
         last = self._fitters[site].history.values.index[-1].timestamp()
-        fit, forest = self.state.fits[site], self.state.forest
-        return HybridForecaster(self._model, self._task, fit, _weights(results), forest, weights, last)
+        fit, forests = self.state.fits[site], (self.state.forest, self.state.own[site])
+        return HybridForecaster(self._model, self._task, fit, _weights(results), forests, weights, last)
 
     def _calendar(self, results: Results) -> Arrays:
         statistics = []
@@ -110,8 +112,7 @@ class HybridLearner(Learner):
     def _boost(self, results: Results) -> Arrays:
         """Plain XGBoost on all that the participant holds."""
         rows, _ = self._rows(results)
-        longer = 2 if len(self._fitters) > 1 else 1
-        self.state.forest = Forest.boost(rows.bins, rows.targets, LOCAL_TREES * longer, LOCAL_RATE, self._seed())
+        self.state.forest = Forest.boost(rows.bins, rows.targets, POOLED_TREES, RATE, self._seed())
         return {}
 
     def _share_trees(self, exchange: int, results: Results) -> Arrays:
@@ -136,26 +137,35 @@ class HybridLearner(Learner):
         _, rows = self._rows(results)
         if self._model.shares_trees(self._task):
             self._adopt(self._model.tree_exchanges - 1, results)
-        corrections = np.column_stack([rows.network, self.state.forest.predict(rows.bins)])
         bounds = np.searchsorted(rows.sites, np.arange(len(self._fitters) + 1))
         for site, own in zip(self._fitters, map(slice, bounds, bounds[1:]), strict=False):
-            self.state.blends[site] = blend.equations(corrections[own], rows.targets[own], rows.leads[own])
+            trees = [forest.predict(rows.bins[own]) for forest in (self.state.forest, self.state.own[site])]
+            corrections = np.column_stack([rows.network[own], *trees])
+            self.state.blends[site] = blend.equations(corrections, rows.targets[own], rows.leads[own])
         self.state.examples, self.state.training, self.state.validation = {}, None, None
         return summed([{"equations": equations} for equations in self.state.blends.values()])
 
     def _rows(self, results: Results) -> tuple[Rows, Rows]:
-        """Training and validation rows, made once the network is final."""
+        """Training and validation rows and each site's own trees, made once the network is final."""
         if self.state.training is None or self.state.validation is None:
             training, validation = [], []
-            for number, site in enumerate(self.state.examples.values()):
+            for number, (name, site) in enumerate(self.state.examples.items()):
                 origins = np.arange(len(site.sequence))
-                output, bins = Reading(self._model, _weights(results), site.sequence).at(origins, site.inputs)
+                output, bins = Reading(self._model, self._task, _weights(results), site.sequence).at(
+                    origins, site.inputs
+                )
                 columns = bins, site.targets, site.leads, np.full(site.leads.shape, number), output[..., 0]
                 training.append([column[site.training] for column in columns])
+                self.state.own[name] = self._own_trees(*training[-1][:2])
                 validation.append([column[site.validation] for column in columns])
             self.state.training = Rows(*map(np.concatenate, zip(*training, strict=True)))
             self.state.validation = Rows(*map(np.concatenate, zip(*validation, strict=True)))
         return self.state.training, self.state.validation
+
+    def _own_trees(self, bins: Array, targets: Array) -> Forest:
+        if not self._model.corrections(self._task)[2]:
+            return Forest.join([])
+        return Forest.boost(bins, targets, OWN_TREES, RATE * min(1, len(bins) / ROWS_FOR_FULL_RATE), self._seed())
 
     def _seed(self, *purpose: int) -> int:
         return int(generator(self._task.seed, "trees", *purpose).integers(2**31))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
+from fedcarbon.job import Task
 from fedcarbon.models.hybrid.examples import Examples
 from fedcarbon.models.hybrid.network import network
 from fedcarbon.models.hybrid.settings import Hybrid
@@ -21,12 +22,12 @@ Batch = tuple[torch.Tensor, ...]
 
 
 class NetworkObjective:
-    def __init__(self, model: Hybrid, seed: int, examples: Sequence[Examples], signature: Array) -> None:
+    def __init__(self, model: Hybrid, task: Task, examples: Sequence[Examples], signature: Array) -> None:
         self.learning_rate = model.learning_rate
         self.rows = sum(len(site.sequence) for site in examples)
         self.signature = signature
-        self._examples, self._epochs, self._seed = examples, model.epochs, seed
-        self._network = network(examples[0].sequence.shape[-1], examples[0].inputs.shape[-1], model.hidden)
+        self._examples, self._epochs, self._seed = examples, model.epochs, task.seed
+        self._network = network(examples[0].sequence.shape[-1], examples[0].inputs.shape[-1], model.width(task))
 
     @property
     def head(self) -> Array:
@@ -39,7 +40,9 @@ class NetworkObjective:
         """Stretches from all the participant's sites, mixed."""
         drawn = [self._draw(site, random) for site in self._examples]
         tables = [torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*drawn, strict=True)]
-        for chosen in torch.from_numpy(random.permutation(len(tables[0]))).split(BATCH):
+        for chosen in torch.from_numpy(random.permutation(len(tables[0]))).tensor_split(
+            math.ceil(len(tables[0]) / BATCH)
+        ):
             yield tuple(table[chosen] for table in tables)
 
     def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
@@ -55,7 +58,7 @@ class NetworkObjective:
 
     def _draw(self, site: Examples, random: np.random.Generator) -> tuple[Array, ...]:
         steps, scored = len(site.sequence), STRETCH - WARM_UP
-        count = BATCH * math.ceil(self._epochs * min(steps / (BATCH * scored), MOST_BATCHES))
+        count = math.ceil(self._epochs * min(steps / scored, BATCH * MOST_BATCHES))
         starts = random.integers(-scored // 2, max(steps - scored // 2, 1), count).clip(0, max(steps - scored, 0))
         at = starts[:, None] + np.arange(-WARM_UP, scored)
         inside = (at >= 0) & (at < steps)

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from fedcarbon.job import Task
 from fedcarbon.models.forest import binned
 from fedcarbon.models.hybrid.settings import Hybrid
 from fedcarbon.state import Array
 
 
 class Reading:
-    def __init__(self, model: Hybrid, weights: Array, sequence: Array) -> None:
+    def __init__(self, model: Hybrid, task: Task, weights: Array, sequence: Array) -> None:
         self._model, self._weights, self._sequence = model, weights, sequence
+        self._width = model.width(task)
         self._encoded: tuple[Array, Array] | None = None
 
     def at(self, origins: Array, inputs: Array) -> tuple[Array, Array]:
@@ -21,7 +23,7 @@ class Reading:
         if self._model.lstm:
             from fedcarbon.models.hybrid.network import network
 
-            lstm = network(self._sequence.shape[-1], inputs.shape[-1], self._model.hidden)
+            lstm = network(self._sequence.shape[-1], inputs.shape[-1], self._width)
             encodings, attended = self._encoded = self._encoded or lstm.read(self._weights, self._sequence)
             output = lstm.predict(self._weights, encodings[origins], inputs)
             at_origin = np.hstack([at_origin, attended[origins]])
