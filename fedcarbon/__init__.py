@@ -1,5 +1,6 @@
 """Forecast carbon emissions together without sharing the data."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["Run", "UserError", "compare", "forecast", "inspect", "run", "update"]
 _HOMES = {"Run": "fedcarbon.operations.folder", "compare": "fedcarbon.benchmark.command"}
+
+# Flower reads the first of these as it is imported, so they are set before any of our modules can import it.
+os.environ |= {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -93,7 +93,7 @@ def update(
     run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
 ) -> Run:
     """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is."""
-    settings = _continuing(run, tree_of(source, options))
+    settings = continuing(run, tree_of(source, options))
     return _call("update", settings, source, progress, settings.workers)
 
 
@@ -101,7 +101,7 @@ def forecast(
     run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
 ) -> Run:
     """Forecasts from a saved run with newer data, without training."""
-    return _call("forecast", _continuing(run, tree_of(source, options)), source, progress, 1)
+    return _call("forecast", continuing(run, tree_of(source, options)), source, progress, 1)
 
 
 def inspect(source: Source = None, /, **options: Unpack[Options]) -> Inspection:
@@ -135,7 +135,7 @@ def tree_of(source: Source, options: Mapping[str, Any]) -> Tree:
     return merge(tree, {"data": {"path": os.fspath(source)}}) if isinstance(source, str | os.PathLike) else tree
 
 
-def _continuing(run: Run | str | Path, changes: Tree) -> Settings:
+def continuing(run: Run | str | Path, changes: Tree) -> Settings:
     """The saved run's settings, with the changes that its model can bear."""
     folder = Path(getattr(run, "folder", run)).expanduser()  # type: ignore[arg-type]
     if not (folder / "model").is_dir() or not (folder / "config.yaml").is_file():

@@ -12,7 +12,7 @@ import yaml
 from fedcarbon.benchmark.standings import Standings
 from fedcarbon.benchmark.study import Study
 from fedcarbon.operations.folder import listing
-from fedcarbon.operations.record import _plain, _versions
+from fedcarbon.operations.record import plain, versions
 from fedcarbon.report import benchmark_page
 from fedcarbon.settings import Settings, resolved
 from fedcarbon.spreadsheets import as_text
@@ -40,7 +40,7 @@ def write(folder: Path, study: Study, cases: Sequence[Standings], facts: dict[st
     config = json.loads(json.dumps({"study": asdict(study), "contenders": contenders}, default=str))
     (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
     info["files"] = listing(folder)
-    (folder / "run.json").write_text(json.dumps(_plain(info), indent=1, ensure_ascii=False), "utf-8")
+    (folder / "run.json").write_text(json.dumps(plain(info), indent=1, ensure_ascii=False), "utf-8")
 
 
 def position(settings: Settings, against: str) -> float | None:
@@ -60,7 +60,7 @@ def _description(study: Study, cases: Sequence[Standings]) -> dict[str, Any]:
         "reference": study.reference,
         "against": study.against,
         "published": study.published,
-        "versions": _versions(),
+        "versions": versions(),
         "data": {
             "synthetic": any(panel.synthetic for panel in panels),
             "citation": next((panel.citation for panel in panels if panel.citation), None),

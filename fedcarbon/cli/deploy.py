@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fedcarbon import api, catalog
 from fedcarbon.cli import display
-from fedcarbon.cli.display import _print as say
+from fedcarbon.cli.display import say
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning import issuing, units
 from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, ServerKit, SiteKit, SiteName, open_kit

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from fedcarbon.report.wording import figure, headline, setup
+from fedcarbon.report.wording import Info, figure, headline, setup
 
 if TYPE_CHECKING:
     from fedcarbon import api
@@ -31,52 +31,54 @@ def progress() -> Iterator[api.Progress]:
 
 def results(run: Run) -> None:
     info = run.info
-    _print(setup(info))
+    say(setup(info))
     if scores := info["scores"]:
         metric, headings, keys = headline(info)
         rows = [*scores.items()] if len(scores) <= MOST_SITES else []
-        rows.append((f"Mean of {len(scores)} sites", info["summary"]))
-        _print(f"Backtest {metric}:")
-        _table(["Site", *headings], ([site, *(figure(row[key], key) for key in keys)] for site, row in rows))
+        rows.append(("Mean", info["summary"]))
+        say(f"Backtest {metric}:")
+        table(["Site", *headings], ([site, *(figure(row[key], key) for key in keys)] for site, row in rows))
     if review := info.get("review"):
         errors = f"MAPE {figure(review['mape'])}% (naive {figure(review['naive_mape'])}%)"
         inside = figure(review["coverage"], "coverage")
-        _print(f"The earlier forecast, on {review['points']} points since: {errors}, {inside} in the interval")
+        say(f"The earlier forecast, on {review['points']} points since: {errors}, {inside} in the interval")
+    remarks(info)
+    say(f"Results in {run.folder}: {', '.join(name for name in info['files'] if name != 'sites')}")
+
+
+def remarks(info: Info) -> None:
     notes = [*info["notes"], *info["data"]["notes"]]
     for note in notes[:MOST_NOTES]:
-        _print(f"Note: {note}")
+        say(f"Note: {note}")
     if len(notes) > MOST_NOTES:
-        _print(f"The report has {len(notes) - MOST_NOTES} more notes.")
+        say(f"The report has {len(notes) - MOST_NOTES} more notes.")
     if citation := info["data"]["citation"]:
-        _print(f"Please cite: {citation}")
-    _print(f"Results in {run.folder}: {', '.join(name for name in info['files'] if name != 'sites')}")
+        say(f"Please cite: {citation}")
 
 
 def inspection(found: api.Inspection, output: str | None) -> None:
-    _print(f"{found.source}: {len(found.sites):,} sites, {len(found.series):,} points, {found.frequency}")
+    say(f"{found.source}: {len(found.sites):,} sites, {len(found.series):,} points, {found.frequency}")
     sites = found.sites.astype(object).fillna("")
-    _table(
+    table(
         list(sites.columns),
         ([str(cell).removesuffix(" 00:00:00") for cell in row] for row in sites.itertuples(index=False)),
     )
     for note in found.notes:
-        _print(f"Note: {note}")
+        say(f"Note: {note}")
     if found.citation:
-        _print(f"Please cite: {found.citation}")
+        say(f"Please cite: {found.citation}")
     if output:
-        _print(f"The observed points are in {output}/series.csv")
+        say(f"The observed points are in {output}/series.csv")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(
-        headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=None, pad_edge=False
-    )
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    grid = Table(headings[0], *(Column(heading, justify="right") for heading in headings[1:]), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*map(_printable, row))
-    _console().print(table)
+        grid.add_row(*map(_printable, row))
+    _console().print(grid)
 
 
-def _print(text: str) -> None:
+def say(text: str) -> None:
     _console().print(_printable(text), soft_wrap=True)
 
 

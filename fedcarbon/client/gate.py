@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from flwr.app import Error, Message
@@ -46,4 +47,13 @@ class Gate:
     def _record(self, message: Message, **entry: object) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("a", encoding="utf-8") as log:
-            log.write(json.dumps({"request": message.metadata.message_type, **entry}) + "\n")
+            log.write(
+                json.dumps(
+                    {
+                        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+                        "request": message.metadata.message_type,
+                        **entry,
+                    }
+                )
+                + "\n"
+            )

@@ -57,7 +57,7 @@ class Run:
         if not path.exists():
             raise UserError(f"{self.folder} has no {path.name}; docs/results.md says what makes each file")
         labels = dict.fromkeys(("site", "part", "period", "unit"), "str")
-        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="", float_precision="round_trip")
+        table = pd.read_csv(path, dtype=labels, keep_default_na=False, na_values="")
         for column in table.columns.intersection(list(labels)):
             table[column] = table[column].map({text: from_text(text) for text in table[column].dropna().unique()})
         for column in table.columns.intersection(["origin", "time"]):

@@ -66,7 +66,7 @@ class Recorder:
         info = {
             "command": self.command,
             "work": self.work,
-            "versions": _versions(),
+            "versions": versions(),
             "data": {
                 "source": self.panel.source,
                 "synthetic": self.panel.synthetic,
@@ -94,18 +94,18 @@ class Recorder:
         config = json.loads(json.dumps(resolved(replace(self.settings, horizon=task.horizon, output=None))))
         (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
         info |= {"seconds": self._seconds | {"total": time.perf_counter() - self.started}, "files": listing(folder)}
-        (folder / "run.json").write_text(json.dumps(_plain(info), indent=1, ensure_ascii=False), "utf-8")
+        (folder / "run.json").write_text(json.dumps(plain(info), indent=1, ensure_ascii=False), "utf-8")
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {name: one.version for name in LIBRARIES for one in metadata.distributions(name=name)}
     return {"fedcarbon": __version__, "format": str(state.FORMAT), "python": platform.python_version(), **found}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """JSON has no NaN."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

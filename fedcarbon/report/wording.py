@@ -16,7 +16,7 @@ def figure(value: float | None, key: str = "") -> str:
 def setup(info: Info) -> str:
     data = info["data"]
     mode = f"{info['mode']} ({info['strategy']})" if info["mode"] == "federated" else info["mode"]
-    size = f"{data['sites']} sites, {data['frequency']}, {info['horizon']} leads"
+    size = f"{data['sites']} site{'s' * (data['sites'] != 1)}, {data['frequency']}, {info['horizon']} leads"
     return f"{data['source']}: {size}; {info['model']}, {mode}"
 
 

@@ -45,7 +45,7 @@ class Order:
         for key, reason in _NOT_HERE.items():
             if key in tree:
                 raise UserError(f"{key} cannot be set for a deployed run, as {reason}; leave it out")
-        settings = api._continuing(runs / self.earlier, tree) if self.earlier else parse(tree)
+        settings = api.continuing(runs / self.earlier, tree) if self.earlier else parse(tree)
         if settings.mode == "centralized":
             raise UserError("mode=centralized needs all the data in one place; use federated or local")
         return settings
