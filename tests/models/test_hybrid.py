@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from panels import SMALL_HYBRID, single, table
+
+from fedcarbon.client.training import BETAS, EPSILON, WEIGHT_DECAY, LocalTrainer
+from fedcarbon.models.arima import Arima
+from fedcarbon.models.garch import Garch
+from fedcarbon.models.hybrid import network
+
+
+def test_switching_off_any_part_changes_the_forecast(quick_run):
+    data = table(steps=420)
+    data["value"] *= np.exp(np.random.default_rng(0).normal(0, 0.1, len(data)) * (data["date"].dt.month % 3 == 0))
+    whole = quick_run(data, model=SMALL_HYBRID).forecast["forecast"]
+    for change in (
+        {"arima": False},
+        {"garch": False},
+        {"lstm": False},
+        {"head": "none"},
+        {"head": "local"},
+        {"pool": False},
+    ):
+        assert not np.allclose(quick_run(data, model=SMALL_HYBRID | change).forecast["forecast"], whole, rtol=1e-7), (
+            change
+        )
+
+
+def test_arima_and_garch_are_fitted_once_a_phase_however_many_rounds(quick_run, monkeypatch):
+    calls = []
+    for kind in (Arima, Garch):
+        monkeypatch.setattr(kind, "fit", lambda *given, fit=kind.fit: calls.append(fit) or fit(*given))
+    quick_run(table(names=["France", "Spain"]), rounds=20)
+    assert len(calls) == 2 * 2 * 2  # models, sites, phases
+
+
+def test_in_local_mode_a_site_is_unmoved_by_the_others(quick_run):
+    together, alone = (
+        quick_run(table(names=names), mode="local").backtest for names in (["France", "Spain"], ["France"])
+    )
+    pd.testing.assert_frame_equal(together[together["site"] == "France"], alone, check_exact=True)
+
+
+def test_a_newcomer_learns_the_season_from_the_others(quick_run):
+    data = table(names=[*"ABCD"], steps=1000, parts=["all"], start="2019-01-01")
+    data["value"] *= np.exp(0.5 * np.sin(6 * np.pi * data["date"].dt.day_of_year / 365.25))
+    data = data[(data["site"] != "D") | (data["date"] >= "2021-02-01")]
+    options = {"test_start": "2021-04-01", "horizon": 21, "model": {"lstm": False, "head": "none"}}
+    errors = {
+        mode: quick_run(data, mode=mode, **options).info["scores"]["D"]["mape"] for mode in ("federated", "local")
+    }
+    assert errors["federated"] < 0.5 * errors["local"]
+
+
+@pytest.mark.parametrize("kind", ["past", "future"])
+def test_a_covariate_that_drives_the_series_lowers_the_error(quick_run, kind):
+    driver = np.random.default_rng(0).normal(size=400)
+    data = single(100 + 10 * (np.roll(driver, 1) if kind == "past" else driver)).assign(wind=driver)
+    blind, informed = (quick_run(data, data={"value": "value", **extra}) for extra in ({}, {kind: ["wind"]}))
+    assert informed.info["summary"]["mape_1"] < 0.6 * blind.info["summary"]["mape_1"]
+
+
+def test_attention_in_pieces_equals_attention_at_once(monkeypatch):
+    lstm, random = network.network(3, 2, 8), np.random.default_rng(0)
+    weights, sequence = lstm.initial_weights(random), random.normal(size=(90, 3)).astype("f4")
+    whole = lstm.read(weights, sequence)
+    monkeypatch.setattr(network, "_QUERIES", 17)
+    for pieces, expected in zip(lstm.read(weights, sequence), whole, strict=True):
+        np.testing.assert_allclose(pieces, expected, atol=1e-6)
+
+
+def test_the_training_loop_takes_the_steps_of_pytorchs_adamw():
+    targets = np.random.default_rng(0).normal(size=(12, 5)).astype("f4")
+
+    class Bowl:
+        learning_rate, rows = 0.05, 12
+
+        def batches(self, random):
+            return iter(targets)
+
+        def gradient(self, weights, batch):
+            return 0.0, weights - batch
+
+    weights = torch.ones(5, requires_grad=True)
+    optimizer = torch.optim.AdamW([weights], 0.05, BETAS, EPSILON, WEIGHT_DECAY)
+    for target in targets:
+        weights.grad = weights.detach() - torch.from_numpy(target)
+        optimizer.step()
+    np.testing.assert_allclose(
+        LocalTrainer(Bowl(), {}, 1.0, 0, ()).train(np.ones(5)).weights, weights.detach(), atol=1e-5
+    )

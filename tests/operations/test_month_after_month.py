@@ -1,0 +1,101 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from panels import QUICK, SMALL_HYBRID, table
+
+import fedcarbon
+from fedcarbon import UserError
+
+ALL = table(names=["France", "Japan", "US", "Spain"], steps=230).assign(unit="kt")
+NEW = ALL[ALL["site"] != "Spain"]
+OLD = NEW[NEW["date"] < "2021-07-20"]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    return fedcarbon.run(OLD, **QUICK, model=SMALL_HYBRID, output=tmp_path_factory.mktemp("saved"))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("command", [fedcarbon.forecast, fedcarbon.update])
+def test_newer_data_moves_the_forecast_scores_the_last_and_leaves_the_old_run_whole(saved, command, tmp_path):
+    before = contents(saved.folder)
+    done = command(saved, NEW, output=tmp_path / "next", workers=1)
+    assert contents(saved.folder) == before
+    assert set(done.forecast["origin"]) == {NEW["date"].max()} and set(done.forecast["unit"]) == {"kt"}
+    actual = NEW.groupby(["site", "date"])["value"].sum()[
+        zip(saved.forecast["site"], saved.forecast["time"], strict=True)
+    ]
+    np.testing.assert_allclose(done.review["actual"], actual)
+    assert done.info["review"]["mape"] == pytest.approx(
+        100 * np.mean(abs(saved.forecast["forecast"] / actual.to_numpy() - 1))
+    )
+
+
+@pytest.mark.parametrize("command", [fedcarbon.forecast, fedcarbon.update])
+def test_a_file_of_only_the_new_rows_gives_what_the_whole_file_gives(saved, command, tmp_path):
+    whole = command(saved, NEW, output=tmp_path / "whole", workers=1)
+    appended = command(saved, NEW[NEW["date"] >= "2021-07-20"], output=tmp_path / "appended", workers=1)
+    pd.testing.assert_frame_equal(appended.forecast, whole.forecast, check_exact=True)
+
+
+def test_revised_values_replace_the_saved_ones(saved, tmp_path):
+    revised = fedcarbon.forecast(saved, OLD.assign(value=OLD["value"] * 1.2), output=tmp_path / "revised")
+    np.testing.assert_allclose(revised.forecast["forecast"] / saved.forecast["forecast"], 1.2, rtol=0.03)
+
+
+def test_a_renamed_country_stays_the_same_site(saved, tmp_path):
+    same = fedcarbon.update(saved, NEW, output=tmp_path / "same", workers=1)
+    recent = NEW[NEW["date"] >= "2021-07-20"].replace({"US": "United States"})
+    renamed = fedcarbon.update(saved, recent, output=tmp_path / "renamed", workers=1)
+    assert set(renamed.forecast["site"]) == set(renamed.review["site"]) == {"France", "Japan", "United States"}
+    np.testing.assert_allclose(renamed.forecast["forecast"], same.forecast["forecast"], rtol=0.01)
+
+
+def test_a_site_that_took_no_part_is_forecast_from_the_shared_model(saved, tmp_path):
+    done = fedcarbon.forecast(saved, ALL[ALL["date"] < "2021-08-10"], output=tmp_path / "fresh")
+    ahead = done.forecast[done.forecast["site"] == "Spain"]
+    actual = ALL[ALL["site"] == "Spain"].groupby("date")["value"].sum()[ahead["time"]]
+    np.testing.assert_allclose(ahead["forecast"], actual, rtol=0.12)
+    assert done.info["insights"]["Spain"]["pooled"] > 0
+
+
+def test_an_update_takes_in_new_sites_keeps_absent_ones_and_can_be_updated_in_turn(saved, tmp_path):
+    second = fedcarbon.update(saved, ALL[ALL["site"] == "Spain"], output=tmp_path / "second", workers=1)
+    third = fedcarbon.update(second, ALL, output=tmp_path / "third", workers=1)
+    assert second.forecast["site"].nunique() == third.forecast["site"].nunique() == 4
+    assert set(third.review["site"]) == {"France", "Japan", "US"}
+
+
+def test_the_model_works_without_the_sites_histories(saved, tmp_path):
+    shutil.copytree(
+        saved.folder, tmp_path / "bare", ignore=lambda folder, _: ["sites"] if folder == str(saved.folder) else []
+    )
+    assert fedcarbon.forecast(tmp_path / "bare", OLD, output=tmp_path / "out").forecast.equals(saved.forecast)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (NEW.assign(value=NEW["value"] * 1000), {}, "1e.03 times its earlier size"),
+        (NEW.assign(unit="Mt"), {}, "was in kt and is now in Mt"),
+        (NEW[NEW["date"].dt.day == 1], {}, "for daily data, and this is monthly"),
+        (NEW[NEW["sector"] == "Power"], {}, "no longer has the part 'Industry'"),
+        (NEW, {"horizon": 9}, "horizon is fixed by the saved run"),
+        (NEW, {"model": "naive"}, "model is fixed by the saved run"),
+    ],
+)
+def test_what_the_saved_model_cannot_bear_is_refused(saved, tmp_path, data, options, message):
+    with pytest.raises(UserError, match=message):
+        fedcarbon.forecast(saved, data, output=tmp_path / "out", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_saved_run_cannot_be_the_output(saved):
+    with pytest.raises(UserError, match="is the saved run"):
+        fedcarbon.update(saved, NEW, output=saved.folder, workers=1)

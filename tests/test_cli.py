@@ -1,0 +1,86 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from panels import table
+
+from fedcarbon.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table().rename(columns={"value": "CO2 [kt]"}).to_csv("my data (1).csv", index=False)
+
+
+DATA = "data.path=my data (1).csv"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "data.path=absent.csv"], "absent.csv"),
+        (["run", "horizn=3"], "did you mean 'horizon'?"),
+        (["run", "data.vlaue=x"], "did you mean 'data.value'?"),
+        (["run", "model.hiden=3"], "did you mean 'model.hidden'?"),
+        (["run", "model=naive", "model.hidden=3"], "unknown key 'model.hidden'"),
+        (["run", "model=hybird"], "did you mean 'hybrid'?"),
+        (["run", "model._target_=os.system"], "unknown key"),
+        (["run", "progress=1"], "unknown key 'progress'"),
+        (["run", "mode=global"], "'federated', 'local' or 'centralized'"),
+        (["run", "horizon=0"], "horizon=0"),
+        (["run", "horizon.x=1"], "horizon="),
+        (["run", "quantiles=[0.1"], "cannot read"),
+        (["run", "test_start=01/02/2021"], "write a date like"),
+        (["run", "file.csv"], "write key=value"),
+        (["run", DATA, "data.value=gas"], "gas"),
+        (["run", DATA, "test_start=2030-01-01"], "the data runs from 2021-01-01 to 2021-07-19"),
+        (["run", DATA, "test_start=2020"], "is outside the data"),
+        (["run", DATA, "test_start=2021-06", "test_end=2021-05-01"], "before the test window starts"),
+        (["run", DATA, "test_start=2021-01-04"], "8 rows are needed before 2021-01-04, 3 found"),
+        (["run", DATA, "output=my data (1).csv"], "already holds other work"),
+        (["forecast"], "run=DIR"),
+        (["update", "run=nowhere"], "holds no saved model"),
+        (["rnu"], "did you mean 'run'?"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing_behind(capsys, arguments, message):
+    assert main([*arguments, "workers=1"]) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    assert [path.name for path in Path().rglob("*") if path.is_file()] == ["my data (1).csv"]
+
+
+def test_a_run_prints_its_errors_beside_the_naive_ones_and_a_forecast_follows(capsys):
+    assert main(["run", DATA, "data.value=CO2 [kt]", "model=seasonal_naive", "workers=1", "output=001"]) == 0
+    printed = capsys.readouterr().out
+    assert "Naive" in printed and "Results in 001" in printed and "\x1b" not in printed
+    assert main(["forecast", "run=001", "totals=month", "output=next"]) == 0
+    assert pd.read_csv("next/totals.csv")[["period", "unit"]].to_numpy().tolist() == [["2021-07", "kt"]] * 3
+
+
+def test_the_demo_is_labelled_synthetic_wherever_it_shows(capsys):
+    assert main(["run", "data=demo", "data.sites=2", "data.days=60", "model=naive", "workers=1", "output=out"]) == 0
+    assert "Synthetic" in capsys.readouterr().out
+    for name in ("backtest.csv", "forecast.csv", "metrics.csv", "report.html", "run.json"):
+        assert "synthetic" in Path("out", name).read_text()
+
+
+def test_inspect_describes_the_sites_and_writes_their_summed_series(capsys):
+    assert main(["inspect", DATA, "output=seen"]) == 0
+    assert "3 sites, 600 points, daily" in capsys.readouterr().out
+    series = pd.read_csv("seen/series.csv")
+    assert list(series.columns) == ["site", "time", "value"] and series["time"][0] == "2021-01-01"
+    assert series["value"].sum() == pytest.approx(table()["value"].sum())
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "horizn=3"]])
+def test_help_and_a_mistyped_key_import_no_heavy_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fedcarbon", *arguments]
+    imported = {
+        line.split("|")[-1].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "fedcarbon.cli.main" in imported and not imported & {"torch", "pandas", "flwr", "scipy"}
