@@ -15,6 +15,7 @@ from fedcarbon.state import Array, Arrays
 
 PROPOSERS = 4  # in each exchange
 TREES_PROPOSED = 3  # by each
+MOST_ROWS, FEWEST_COLUMNS = 3000, 16  # that a proposal is grown on
 TOTAL_RATE = 9.0  # the sum of all the steps, each as a share of a full Newton step
 
 
@@ -27,8 +28,11 @@ def turns(exchange: int, participants: Sequence[str], name: str) -> list[int]:
 
 def propose(bins: Array, residuals: Array, slot: int, seed: int) -> Arrays:
     """Only the splits. One site fills each slot, so the server's sum passes them on unchanged."""
-    forest = Forest.boost(bins, residuals, TREES_PROPOSED, 0.5, seed)
-    return {f"splits {slot}": np.stack([forest.features, forest.thresholds])} if len(forest.features) else {}
+    random = np.random.default_rng(seed)
+    rows = random.permutation(len(bins))[:MOST_ROWS]
+    columns = np.sort(random.permutation(bins.shape[1])[: max(bins.shape[1] // 2, FEWEST_COLUMNS)])
+    forest = Forest.boost(bins[rows][:, columns], residuals[rows], TREES_PROPOSED, 0.5, seed, columns=1.0)
+    return {f"splits {slot}": np.stack([columns[forest.features], forest.thresholds])} if len(forest.features) else {}
 
 
 def leaf_sums(bins: Array, residuals: Array, proposals: Arrays) -> Arrays:

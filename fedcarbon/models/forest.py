@@ -44,7 +44,7 @@ class Forest:
         )
 
     @classmethod
-    def boost(cls, bins: Array, targets: Array, trees: int, rate: float, seed: int) -> "Forest":
+    def boost(cls, bins: Array, targets: Array, trees: int, rate: float, seed: int, columns: float = 0.5) -> "Forest":
         import xgboost
 
         if not len(bins):
@@ -54,9 +54,10 @@ class Forest:
             "max_depth": DEPTH,
             "min_child_weight": 20,
             "lambda": LEAF_PENALTY,
-            "colsample_bytree": 0.5,
+            "colsample_bytree": columns,
             "base_score": 0.0,
             "seed": seed,
+            "max_bin": BINS + 1,
             "nthread": 1,
         }
 
@@ -64,7 +65,10 @@ class Forest:
             slope, curvature = derivatives(targets - predicted)
             return -slope, curvature
 
-        booster = xgboost.train(settings, xgboost.QuantileDMatrix(bins, nthread=1), trees, obj=objective)
+        # Given the grid, XGBoost need not sort each column to find split points, which would take longer than the trees.
+        grid = xgboost.QuantileDMatrix(np.tile(np.arange(BINS)[:, None], bins.shape[1]), max_bin=BINS + 1, nthread=1)
+        rows = xgboost.QuantileDMatrix(bins, ref=grid, max_bin=BINS + 1, nthread=1)
+        booster = xgboost.train(settings, rows, trees, obj=objective)
         return cls.from_json(booster.save_raw("json"))
 
     @classmethod

@@ -4,6 +4,7 @@ They are plain subprocesses rather than `multiprocessing` ones, which would eith
 again. A worker ends when its input closes, so none outlives a killed parent.
 """
 
+import gc
 import os
 import pickle
 import pkgutil
@@ -105,6 +106,7 @@ def _serve(preload: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a stray print cannot corrupt a reply
+    gc.set_threshold(100_000)  # the default of 700 slows the imports, which make many objects and free none
     worker = InProcess()
     for module in preload:
         import_module(module)

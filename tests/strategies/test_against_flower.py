@@ -1,7 +1,5 @@
 """Our server rules beside Flower's, on the same updates."""
 
-import fedcarbon.protocol  # noqa: F401, I001 (it turns Flower's telemetry off)
-
 from unittest import mock
 
 import numpy as np

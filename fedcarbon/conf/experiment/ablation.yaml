@@ -7,6 +7,7 @@ cells:
   no_lstm: {model: {lstm: false}}
   no_trees: {model: {head: none}}
   local_trees: {model: {head: local}}
+  federated_trees: {model: {head: federated}}
   no_pooling: {model: {pool: false}}
   no_blend: {model: {blend: false}}
   statistical_only: {model: {lstm: false, head: none}}

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from fedcarbon.job import Task
-from fedcarbon.models.hybrid.examples import Examples
+from fedcarbon.models.hybrid.examples import LEADS_PER_ORIGIN, Examples
 from fedcarbon.models.hybrid.network import network
 from fedcarbon.models.hybrid.settings import Hybrid
 from fedcarbon.seeds import generator
@@ -26,7 +26,9 @@ class NetworkObjective:
         self.learning_rate = model.learning_rate
         self.rows = sum(len(site.sequence) for site in examples)
         self.signature = signature
-        self._examples, self._epochs, self._seed = examples, model.epochs, task.seed
+        self._examples, self._seed = examples, task.seed
+        # With fewer leads there is less to learn from each origin.
+        self._epochs = model.epochs * math.sqrt(examples[0].leads.shape[1] / LEADS_PER_ORIGIN)
         self._network = network(examples[0].sequence.shape[-1], examples[0].inputs.shape[-1], model.width(task))
 
     @property
@@ -39,11 +41,9 @@ class NetworkObjective:
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         """Stretches from all the participant's sites, mixed."""
         drawn = [self._draw(site, random) for site in self._examples]
-        tables = [torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*drawn, strict=True)]
-        for chosen in torch.from_numpy(random.permutation(len(tables[0]))).tensor_split(
-            math.ceil(len(tables[0]) / BATCH)
-        ):
-            yield tuple(table[chosen] for table in tables)
+        tables = [np.concatenate(arrays) for arrays in zip(*drawn, strict=True)]
+        for chosen in np.array_split(random.permutation(len(tables[0])), math.ceil(len(tables[0]) / BATCH)):
+            yield tuple(torch.from_numpy(table[chosen]) for table in tables)
 
     def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
         """The pinball loss of the median and of an 80% band around it."""
