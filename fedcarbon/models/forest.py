@@ -65,7 +65,7 @@ class Forest:
             slope, curvature = derivatives(targets - predicted)
             return -slope, curvature
 
-        # Given the grid, XGBoost need not sort each column to find split points, which would take longer than the trees.
+        # Given the grid, XGBoost need not sort each column for split points, which takes longer than the trees.
         grid = xgboost.QuantileDMatrix(np.tile(np.arange(BINS)[:, None], bins.shape[1]), max_bin=BINS + 1, nthread=1)
         rows = xgboost.QuantileDMatrix(bins, ref=grid, max_bin=BINS + 1, nthread=1)
         booster = xgboost.train(settings, rows, trees, obj=objective)

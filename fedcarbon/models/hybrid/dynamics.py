@@ -18,6 +18,8 @@ PENALTY_GROWTH = 0.5  # this power of the lead.
 TRUST_IN_POOL = 1.0, 8.0  # if none of the sites has the same calendar, and if all have
 YOUNG_BOOST, YOUNG_SEASONS = 8.0, 26
 MOST_ORIGINS = 8000
+REACH = 0.2  # how far the leads that a knot is fitted on lie from it, as a share of it
+_GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall in step with no season
 
 
 def knots(horizon: int) -> Array:
@@ -53,13 +55,13 @@ class Equations:
         steps = len(regressors.observed)
         candidates = training_origins(regressors, task.frequency.season, MOST_ORIGINS)
         weights = recency(steps, task.frequency)
-        by_knot = []
+        observed, by_knot = np.r_[regressors.observed, np.zeros(task.horizon, bool)], []
         for lead in knots(task.horizon):
-            origins = candidates[candidates + lead < steps]
-            origins = origins[regressors.observed[origins + lead]]
-            ahead = regressors.at_lead(origins, np.full((len(origins), 1), lead))[:, 0]
-            x = np.hstack([regressors.at_origin[origins], ahead])
-            y = regressors.adjusted[origins + lead] - regressors.adjusted[origins]
+            leads = _around(lead, candidates, task.horizon)
+            known = observed[candidates + leads]
+            origins, leads = candidates[known], leads[known]
+            x = np.hstack([regressors.at_origin[origins], regressors.at_lead(origins, leads[:, None])[:, 0]])
+            y = regressors.adjusted[origins + leads] - regressors.adjusted[origins]
             by_knot.append(_equations(x, y, weights[origins], PENALTY * lead**PENALTY_GROWTH))
         return cls(*(np.array(arrays) for arrays in zip(*by_knot, strict=True)))
 
@@ -81,6 +83,16 @@ class Equations:
         pull = np.diagonal(np.linalg.inv(self.gram + penalty[..., None] * np.eye(penalty.shape[1])), 0, 1, 2) * penalty
         used = np.diagonal(sums[f"{key}/gram"], 0, 1, 2) > 0
         return ridge.solve(self.gram, self.moments, penalty, pooled), float(pull[used].mean()) if used.any() else 0.0
+
+
+def _around(knot: int, origins: Array, horizon: int) -> Array:
+    """A lead near the knot for each origin.
+
+    A knot stands for its neighbours too. Alone, a lead of whole seasons would learn nothing about the season.
+    """
+    reach = int(knot * REACH)
+    low, high = knot - reach, min(knot + reach, horizon)
+    return low + (origins * _GOLDEN % 1 * (high - low + 1)).astype(int)
 
 
 def _equations(x: Array, y: Array, weights: Array, rows: float) -> tuple[Array, Array, Array]:
