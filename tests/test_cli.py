@@ -84,3 +84,15 @@ def test_help_and_a_mistyped_key_import_no_heavy_library(arguments):
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
     assert "fedcarbon.cli.main" in imported and not imported & {"torch", "pandas", "flwr", "scipy"}
+
+
+def test_forecasts_that_sites_hand_over_are_reconciled_by_their_widths(capsys):
+    for site, point, width in (("All", 16, 1), ("North", 4, 1), ("South", 6, 2)):
+        row = f"{site},2024-01-01,2024-01-02,{point},{point - width}.0,{point + width}.0,1,kt"
+        Path(f"{site}.csv").write_text(f"site,origin,time,forecast,q10,q90,lead,unit\n{row}\n")
+    declared = "hierarchy={All:[North,South]}"
+    assert main(["reconcile", "forecasts=[South.csv,All.csv,North.csv]", declared, "output=added"]) == 0
+    added = pd.read_csv("added/forecast.csv")
+    assert [*added["forecast"], *added["q90"]] == pytest.approx([10, 15, 5, 12, 16, 6], rel=1e-5)
+    assert main(["reconcile", "forecasts=[All.csv,North.csv]", declared]) == 2
+    assert "'South', which is not a site" in capsys.readouterr().err

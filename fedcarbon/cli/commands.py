@@ -28,6 +28,12 @@ def update(settings: Tree) -> None:
     display.results(done)
 
 
+def reconcile(settings: Tree) -> None:
+    from fedcarbon.operations import reconciliation
+
+    display.say(f"Results in {reconciliation.reconcile(settings).folder}: forecast.csv")
+
+
 def benchmark(settings: Tree) -> None:
     # These take a second to import, which `run` spends while its workers start.
     from fedcarbon.benchmark.command import compare

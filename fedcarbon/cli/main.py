@@ -15,6 +15,7 @@ COMMANDS: Commands = {
     "inspect": ("say how a file was understood", "data.path=emissions.csv"),
     "forecast": ("forecast from a saved run with newer data", "run=first data.path=newer.csv totals=month"),
     "update": ("train on from a saved run with newer data or new sites", "run=first data.path=newer.csv output=second"),
+    "reconcile": ("make forecasts that sites handed over add up", "forecasts=[all,n,s] hierarchy={All:[North,South]}"),
     "benchmark": ("compare strategies, models and modes", "strategies=[fedavg,fedprox] seeds=[0,1,2]"),
     "deploy": ("provision and run a federation on separate machines", "init host=fed.example.org sites=[North,South]"),
 }

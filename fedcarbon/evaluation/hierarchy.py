@@ -1,6 +1,6 @@
 """Makes the point forecasts of a declared hierarchy of sites add up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.errors import UserError, choices
 from fedcarbon.evaluation.outlook import Outlook, with_point
+from fedcarbon.state import Array
 
 Hierarchy = Mapping[str, Sequence[str]]  # each aggregate's members
 TOLERANCE = 0.02
@@ -18,16 +19,20 @@ def members(hierarchy: Hierarchy) -> list[str]:
     return sorted({*hierarchy, *(name for names in hierarchy.values() for name in names)})
 
 
-def check(hierarchy: Hierarchy, sites: Sequence[SiteSeries]) -> None:
-    """Forcing forecasts to add up where the data does not would only spoil them."""
-    values = {site.name: site.values for site in sites}
+def check_names(hierarchy: Hierarchy, sites: Collection[str]) -> None:
     for name in members(hierarchy):
-        if name not in values:
-            raise UserError(f"hierarchy names {name!r}, which is not a site; {choices(name, values)}")
+        if name not in sites:
+            raise UserError(f"hierarchy names {name!r}, which is not a site; {choices(name, sorted(sites))}")
     try:
         TopologicalSorter(hierarchy).prepare()
     except CycleError as cycle:
         raise UserError(f"hierarchy puts {cycle.args[1][0]!r} inside itself; take it out of its members") from None
+
+
+def check(hierarchy: Hierarchy, sites: Sequence[SiteSeries]) -> None:
+    """Forcing forecasts to add up where the data does not would only spoil them."""
+    values = {site.name: site.values for site in sites}
+    check_names(hierarchy, values)
     for whole, names in hierarchy.items():
         if late := [name for name in names if values[name].index[-1] != values[whole].index[-1]]:
             raise UserError(f"hierarchy: {late[0]} and {whole} end at different times; cut them to the same end")
@@ -37,23 +42,26 @@ def check(hierarchy: Hierarchy, sites: Sequence[SiteSeries]) -> None:
 
 
 def reconcile(hierarchy: Hierarchy, outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:
-    """Weighted least squares (Hyndman et al., 2016): the less sure a site's forecast, the further it moves.
+    names = members(hierarchy)
+    for name in names:
+        if name not in outlooks or outlooks[name].times[-1] != outlooks[names[0]].times[-1]:
+            raise UserError(f"hierarchy: {name} has too little data to be forecast with the others; leave it out")
+    bands = [outlooks[name].band for name in names]
+    widths = np.stack([np.abs(band.quantiles - band.point).max(axis=0) for band in bands], axis=-1)
+    points = adjust(hierarchy, np.stack([band.point for band in bands], axis=-1), widths)
+    return {name: with_point(outlooks[name], points[..., at]) for at, name in enumerate(names)}
 
-    With constraints Cy = 0 and weights W, y becomes y - WC'(CWC')^+ Cy, at each origin and lead.
+
+def adjust(hierarchy: Hierarchy, points: Array, widths: Array) -> Array:
+    """Weighted least squares (Hyndman et al., 2016): the wider a site's interval, the further its forecast moves.
+
+    The last axis is the members. With constraints Cy = 0 and weights W, y becomes y - WC'(CWC')^+ Cy.
     """
     names = members(hierarchy)
-    if absent := [
-        name for name in names if name not in outlooks or outlooks[name].times[-1] != outlooks[names[0]].times[-1]
-    ]:
-        raise UserError(f"hierarchy: {absent[0]} has too little data to be forecast with the others; leave it out")
     constraints = np.array(
-        [[(name == whole) - list(parts).count(name) for name in names] for whole, parts in hierarchy.items()]
+        [[(name == whole) - [*parts].count(name) for name in names] for whole, parts in hierarchy.items()]
     )
-    points = np.stack([outlooks[name].band.point for name in names], axis=-1)
-    widths = [np.abs(outlooks[name].band.quantiles - outlooks[name].band.point).max(axis=0) for name in names]
-    weights = np.stack(widths, axis=-1) ** 2
-    weights += 1e-6 * weights.max(axis=-1, keepdims=True) + (weights.max(axis=-1, keepdims=True) == 0)
-    weighted = constraints * weights[..., None, :]
+    largest = widths.max(axis=-1, keepdims=True)
+    weighted = constraints * ((widths / np.where(largest > 0, largest, 1)) ** 2 + 1e-6)[..., None, :]
     excess = np.linalg.pinv(weighted @ constraints.T, hermitian=True) @ (points @ constraints.T)[..., None]
-    points -= (excess * weighted).sum(axis=-2)
-    return {name: with_point(outlooks[name], points[..., at]) for at, name in enumerate(names)}
+    return points - (excess * weighted).sum(axis=-2)
