@@ -14,6 +14,7 @@ from fedcarbon.state import Array
 PERSISTENCE = 0.9  # of the errors, which are whitened before the effects are estimated
 PENALTY_COMMON, PENALTY_RARE, PENALTY_YOUNG = 0.3, 2.0, 5.0
 TRUST_IN_PRIOR = 15
+KNEE = 0.2  # below this share of its base, the log scale goes on as a straight line, so that any value has a place
 HALF_LIFE_YEARS = 2.0
 
 
@@ -40,14 +41,15 @@ class Scale:
         return cls(shift, size + shift)
 
     def forward(self, values: Array) -> Array:
-        return np.log(np.maximum((values + self.shift) / self.base, 0.01))
+        ratio = (values + self.shift) / self.base
+        return np.log(np.maximum(ratio, KNEE)) + np.minimum(ratio / KNEE - 1, 0)
 
     def backward(self, z: Array) -> Array:
-        return self.slope(z) - self.shift
+        return self.slope(z) * (1 + np.minimum(z - np.log(KNEE), 0)) - self.shift
 
     def slope(self, z: Array) -> Array:
         """How much the value changes with z."""
-        return self.base * np.exp(np.minimum(z, 50))
+        return self.base * np.exp(np.clip(z, np.log(KNEE), 50))
 
 
 def calendar_effects(z: Array, almanac: Almanac, frequency: Frequency, prior: Array | None = None) -> Array:

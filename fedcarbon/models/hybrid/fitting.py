@@ -81,6 +81,7 @@ class Fitter:
         fit.coefficients = {name: coefficients for name, (coefficients, _) in solved.items()}
         fit.reliance = float(np.mean([reliance for _, reliance in solved.values()]))
         statistical = Statistical(fit, self.history, self.task, training=True)
+        fit.limits = {name: np.abs(one.at_origin).max(axis=0) for name, one in statistical.regressors.items()}
         if self.model.garch:
             fit.garch = Garch.fit(statistical.residuals[1:])
         fit.errors, fit.volatility = self._errors(statistical)

@@ -1,6 +1,6 @@
 """A site's statistical forecast, and the unit-free inputs that the network and the trees take from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class StatisticalFit:
     garch: Garch
     errors: Array  # the mean absolute error by lead, on the total's log scale
     volatility: Array | None = None  # (leads, conditions): how the error grows with each of `conditions`
+    limits: Arrays = field(default_factory=dict)  # by component: the largest size of each input at the origin
     peers: float = 0.0  # sites with the same calendar
     reliance: float = 0.0  # on the pooled coefficients
 
@@ -56,6 +57,9 @@ class Statistical:
             name: Regressors(values_of(series, name), component, self._almanac, self._covariates, task, training)
             for name, component in fit.components.items()
         }
+        for name, limits in fit.limits.items():
+            # A departure far beyond any in training is a new level, from which the series is not expected back.
+            np.clip(self.regressors[name].at_origin, -limits, limits, out=self.regressors[name].at_origin)
         self.total = self.regressors[TOTAL]
         self._values = self.total.component.scale.backward(self.total.z)
         self._minor = {name: carry_forward(values_of(series, name)) for name in series.parts.columns}
@@ -145,7 +149,8 @@ class Statistical:
         known = regressors.at_origin.shape[1]
         moved = np.einsum("nf,nkf->nk", regressors.at_origin[origins], coefficients[..., :known])
         moved += np.einsum("nkf,nkf->nk", ahead, coefficients[..., known:]) + ahead[..., 0]
-        return regressors.component.scale.slope(regressors.z[origins, None]) * np.expm1(moved.clip(-5, 5))
+        scale, z = regressors.component.scale, regressors.z[origins, None]
+        return scale.backward(z + moved.clip(-5, 5)) - scale.backward(z)
 
 
 def _bounded(inputs: Array) -> Array:
