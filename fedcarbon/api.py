@@ -132,7 +132,9 @@ def tree_of(source: Source, options: Mapping[str, Any]) -> Tree:
     tree = merge(
         {}, {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     )
-    return merge(tree, {"data": {"path": os.fspath(source)}}) if isinstance(source, str | os.PathLike) else tree
+    if isinstance(source, str | os.PathLike):
+        return merge(tree, {"data": {"path": os.fspath(source)}})
+    return tree if source is None else merge(tree, {"data": {"source": "frame", "path": None}})
 
 
 def continuing(run: Run | str | Path, changes: Tree) -> Settings:
@@ -147,8 +149,12 @@ def continuing(run: Run | str | Path, changes: Tree) -> Settings:
         }
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{folder / 'config.yaml'} is damaged; restore it, or run again") from error
+    if "hierarchy" in changes:
+        saved["hierarchy"] = {}  # a new one replaces the old
     settings = parse(merge(saved, changes | {"run": str(folder)}))
     was, now = resolved(parse(saved)), resolved(settings)
-    if fixed := [key for key in now if key not in _FREE and now[key] != was[key]]:
+    fixed = [key for key in now if key not in _FREE and now[key] != was[key]]
+    fixed += [f"data.{key}" for key in ("country", "past", "future") if now["data"][key] != was["data"][key]]
+    if fixed:
         raise UserError(f"{fixed[0]} is fixed by the saved run; leave it out, or start a new run")
     return settings

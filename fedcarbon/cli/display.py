@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -42,8 +43,12 @@ def results(run: Run) -> None:
         errors = f"MAPE {figure(review['mape'])}% (naive {figure(review['naive_mape'])}%)"
         inside = figure(review["coverage"], "coverage")
         say(f"The earlier forecast, on {review['points']} points since: {errors}, {inside} in the interval")
+    if "unreviewed" in info:
+        say(f"Note: {info['unreviewed']}")
     remarks(info)
-    say(f"Results in {run.folder}: {', '.join(name for name in info['files'] if name != 'sites')}")
+    here = Path.cwd()
+    folder = run.folder.relative_to(here) if run.folder.is_relative_to(here) else run.folder
+    say(f"Results in {folder}: {', '.join(name for name in info['files'] if name != 'sites')}")
 
 
 def remarks(info: Info) -> None:

@@ -24,7 +24,9 @@ def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
     check_zone(settings.timezone)
     panel = _load(settings, frame)
     defaults = vars(DataSettings())
-    changed = [key for key, value in vars(settings).items() if value != defaults[key] and key != "source"]
+    changed = [
+        key for key, value in vars(settings).items() if value != defaults[key] and key not in ("source", "frequency")
+    ]
     if idle := [f"data.{key}" for key in changed if (key in _DEMO_SETTINGS) != panel.synthetic]:
         note = f"Ignored {listed(idle)}: {'not' if panel.synthetic else 'only'} for the demo data"
         return replace(panel, notes=(*panel.notes, note))
@@ -36,6 +38,8 @@ def _load(settings: DataSettings, frame: pd.DataFrame | None) -> Panel:
         return _panel([frame_table(frame, settings)], settings, "A data frame", [])
     if settings.path is not None:
         return _read(settings)
+    if settings.source == "frame":
+        raise UserError("this run was made from a data frame; give the newer data as a frame, or with data.path=FILE")
     # The sources are imported on demand, since reading a file needs none of their libraries.
     if settings.source == "carbon_monitor":
         from fedcarbon.datasets.carbon_monitor import carbon_monitor_panel

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fedcarbon.frequency import Frequency
+
 
 @dataclass(frozen=True)
 class DataSettings:
-    source: Literal["demo", "carbon_monitor"] = "demo"  # used only where there is no `path`
+    source: Literal["demo", "carbon_monitor", "frame"] = "demo"  # used only where there is no `path`
     path: str | None = None
 
     # Which column is what, needed only where the table is ambiguous.
@@ -23,6 +25,7 @@ class DataSettings:
     timezone: str | None = None
     country: str | None = None
     unit: str | None = None
+    frequency: Frequency | None = None  # taken where no site has enough times to show its own
     rename: dict[str, str] = field(default_factory=dict)
     absent_parts: Literal["gap", "zero"] = "gap"
 

@@ -1,18 +1,14 @@
-"""A site's series as it is kept with a run, and how newer data joins it."""
+"""A site's series as it is kept with a run."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.errors import UserError
 from fedcarbon.frequency import Frequency
 from fedcarbon.state import Array, Arrays, pack
-
-LARGEST_REVISION = 3.0  # beyond this factor, the unit has changed
 
 
 @dataclass(frozen=True)
@@ -55,50 +51,6 @@ class StoredSeries:
         frames = frame(self.parts), frame(self.past), frame(self.future)
         return SiteSeries(
             self.name, self.frequency, pd.Series(self.values, frames[0].index), *frames, self.country, self.unit
-        )
-
-
-def extend(old: SiteSeries, new: SiteSeries) -> SiteSeries:
-    """The new data within its own span, revisions and all, and the old data outside it."""
-    before, after = old.values.index, new.values.index
-    if new.frequency != old.frequency:
-        raise UserError(f"{new.name} was {old.frequency} and is now {new.frequency}; start a new run")
-    if old.unit and new.unit and old.unit.casefold() != new.unit.casefold():
-        raise UserError(f"{new.name} was in {old.unit} and is now in {new.unit}; if these are the same, set data.unit")
-    if (before.tz is None) != (after.tz is None):
-        raise UserError(f"{new.name} has a time zone in only one of the old and new data; set data.timezone as before")
-    _check_size(old, new)
-    start = min(before[0].tz_convert(after.tz) if after.tz else before[0], after[0])
-    end = max(before[-1].tz_convert(after.tz) if after.tz else before[-1], after[-1])
-    index = pd.date_range(start, end, freq=after.freq, unit="us")
-    if not (before.isin(index).all() and after.isin(index).all()):
-        raise UserError(f"{new.name} was dated like {before[-1]} and is now dated like {after[-1]}; date them alike")
-
-    def joined(was: pd.DataFrame, now: pd.DataFrame, index: pd.DatetimeIndex) -> pd.DataFrame:
-        outside = (was.index < after[0]) | (was.index > after[-1])
-        return now.combine_first(was[outside]).reindex(index=index, columns=sorted({*was, *now})).astype(float)
-
-    ahead = pd.date_range(start, periods=len(index) + max(len(new.future) - len(after), 0), freq=after.freq, unit="us")
-    return replace(
-        new,
-        values=joined(old.values.to_frame(0), new.values.to_frame(0), index)[0],
-        parts=joined(old.parts, new.parts, index),
-        past=joined(old.past, new.past, index),
-        future=joined(old.future, new.future, ahead),
-        country=old.country,
-        unit=new.unit or old.unit,
-    )
-
-
-def _check_size(old: SiteSeries, new: SiteSeries) -> None:
-    """Data in another unit must not be spliced on. Without times in common, only a far larger jump proves it."""
-    was, now = (values.abs() for values in old.values.dropna().align(new.values.dropna(), join="inner"))
-    limit = LARGEST_REVISION
-    if was.empty:
-        was, now, limit = old.values.dropna().abs().tail(30), new.values.dropna().abs().head(30), 100
-    if np.median(was) and np.median(now) and not 1 / limit < (ratio := np.median(now) / np.median(was)) < limit:
-        raise UserError(
-            f"{new.name} is now {ratio:.3g} times its earlier size; convert it to the old unit, or run anew"
         )
 
 

@@ -62,6 +62,12 @@ def adjust(hierarchy: Hierarchy, points: Array, widths: Array) -> Array:
         [[(name == whole) - [*parts].count(name) for name in names] for whole, parts in hierarchy.items()]
     )
     largest = widths.max(axis=-1, keepdims=True)
-    weighted = constraints * ((widths / np.where(largest > 0, largest, 1)) ** 2 + 1e-6)[..., None, :]
-    excess = np.linalg.pinv(weighted @ constraints.T, hermitian=True) @ (points @ constraints.T)[..., None]
-    return points - (excess * weighted).sum(axis=-2)
+    weights = (widths / np.where(largest > 0, largest, 1)) ** 2 + 1e-6
+    pinned = np.zeros(points.shape, bool)  # at zero: forecasts that the adjustment alone would make negative
+    while True:
+        start, weighted = np.where(pinned, 0, points), constraints * np.where(pinned, 0, weights)[..., None, :]
+        excess = np.linalg.pinv(weighted @ constraints.T, hermitian=True) @ (start @ constraints.T)[..., None]
+        adjusted = start - (excess * weighted).sum(axis=-2)
+        if not (negative := (adjusted < 0) & (points >= 0).all(axis=-1, keepdims=True)).any():
+            return adjusted
+        pinned |= negative

@@ -15,6 +15,7 @@ from fedcarbon.models.base import Forecaster, Prediction
 from fedcarbon.models.signals import carry_forward, typical_step
 from fedcarbon.state import Array
 
+LARGEST_CHANGE = 3  # in the expected error, from the backtest's model to the final one
 CONTEXT = 6  # horizons of history that are kept with a forecast, for its chart
 
 
@@ -24,7 +25,8 @@ class Band:
     quantiles: Array  # (levels, origins, leads)
 
     def moved_to(self, point: Array) -> "Band":
-        return Band(point, self.quantiles + (point - self.point))
+        floor = np.where(self.quantiles < 0, -np.inf, np.minimum(point, 0))
+        return Band(point, np.maximum(self.quantiles + (point - self.point), floor))
 
 
 @dataclass(frozen=True)
@@ -81,16 +83,20 @@ def forecast(forecaster: Forecaster, series: SiteSeries, job: Job, record: Error
     sums, notes = totals(series, errors, job.totals, job.quantiles)
     if len(series.future.columns) and len(series.future) < len(series.values) + horizon:
         notes.append("known-future covariates end before the horizon does, so their last values were carried on")
+    if job.by_part and series.parts.columns.empty:
+        notes.append("the data has no parts to forecast")
     parts = _parts(series, job, prediction, origins) if job.by_part else {}
     return with_point(replace(outlook, parts=parts, totals=sums, notes=(*outlook.notes, *notes)), band.point)
 
 
 def with_point(outlook: Outlook, point: Array) -> Outlook:
     """The outlook moved to another point forecast, with the parts moved in proportion so that they add up to it."""
-    sizes = {name: np.abs(part.point) + 1e-300 for name, part in outlook.parts.items()}
-    rest = point - sum(part.point for part in outlook.parts.values())
-    size = sum(sizes.values())
-    parts = {name: part.moved_to(part.point + rest * (sizes[name] / size)) for name, part in outlook.parts.items()}
+    total = sum(part.point for part in outlook.parts.values())
+    size = sum(np.abs(part.point) for part in outlook.parts.values())
+    parts = {}
+    for name, part in outlook.parts.items():
+        share = np.where(size > 0, np.abs(part.point) / np.where(size > 0, size, 1), 1 / len(outlook.parts))
+        parts[name] = part.moved_to(np.where(total == size, point * share, part.point + (point - total) * share))
     return replace(outlook, band=outlook.band.moved_to(point), parts=parts)
 
 
@@ -104,7 +110,9 @@ def _calibrated(
         seconds = series.values.index.as_unit("s").asi8
         record = record[np.isin(record.origins, seconds[: origins[0]])]
         record = replace(record, origins=np.searchsorted(seconds, record.origins))
-        errors = record.then(errors[errors.origins > record.origins.max(initial=-1)])
+        # A model fitted on a flat stretch expected no error at all, and its scaled errors mean nothing to this one.
+        if len(record.origins) and np.median(record.spreads) * LARGEST_CHANGE > np.median(errors.spreads):
+            errors = record.then(errors[errors.origins > record.origins[-1]])
     return prediction, errors, _band(series, job, values, errors, prediction.point[-len(origins) :])
 
 

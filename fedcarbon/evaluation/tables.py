@@ -36,8 +36,9 @@ def forecast_tables(outlook: Outlook) -> dict[str, pa.Table]:
     if totals := outlook.totals:
         observed = np.array([total.observed for total in totals])
         ahead = np.array([outlook.band.point[0, slice(*total.leads)].sum() for total in totals])
-        floor = -np.inf if outlook.band.quantiles.min() < 0 else 0
-        quantiles = observed + np.maximum(ahead + np.array([total.offsets for total in totals]).T, floor)
+        certain = np.array([0 if total.filled else total.observed for total in totals])
+        floor = -np.inf if outlook.band.quantiles.min() < 0 else certain
+        quantiles = np.maximum(observed + ahead + np.array([total.offsets for total in totals]).T, floor)
         columns = {"period": [total.period for total in totals], "total": observed + ahead}
         columns |= dict(zip(map(quantile_name, outlook.levels), quantiles, strict=True))
         columns |= {"observed": observed, "forecast": ahead, "steps_filled": [total.filled for total in totals]}

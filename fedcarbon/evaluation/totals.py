@@ -47,15 +47,21 @@ def totals(
             notes.append(f"{series.frequency} data has no total by {period}")
             continue
         if ahead[0] == after:
-            notes.append(f"the horizon ends before this {period} does, so it has no total; raise horizon")
+            notes.append(
+                f"the horizon ends before this {period} does, so it has no total; start a run with a longer one"
+            )
         for label in ahead.unique().drop([before, after], errors="ignore"):
             first, last = np.flatnonzero(ahead == label)[[0, -1]]
             chosen = slice(first, last + 1)
-            deviation = np.sqrt(max(spreads[chosen] @ products[chosen, chosen] @ spreads[chosen], 0))
+            gaps = series.values[past == label].isna().to_numpy()
+            variance = spreads[chosen] @ products[chosen, chosen] @ spreads[chosen]
+            # An interpolated stretch is taken to be as uncertain as a forecast of its length.
+            for length in np.diff(np.flatnonzero(np.diff(np.r_[0, gaps, 0])))[::2]:
+                within = slice(min(length, len(spreads)))
+                variance += spreads[within] @ products[within, within] @ spreads[within] * (length / within.stop) ** 2
             freedom = 3 + (errors.origins[-1] - errors.origins[0]) / (last + 1)
-            offsets = tuple(deviation * stdtrit(freedom, levels))
-            gaps = int(series.values[past == label].isna().sum())
-            found.append(Total(str(label), float(filled[past == label].sum()), gaps, (first, last + 1), offsets))
+            offsets = tuple(np.sqrt(max(variance, 0)) * stdtrit(freedom, levels))
+            found.append(Total(str(label), float(filled[past == label].sum()), gaps.sum(), (first, last + 1), offsets))
         if ahead[0] == before:
             notes.append(f"the data starts after this {period} does, so it has no total")
     return found, notes

@@ -13,6 +13,7 @@ from fedcarbon.client.participant import Inheritance, Participant, ParticipantSt
 from fedcarbon.client.site import Site, SiteFiles
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.series import Panel, SiteSeries
+from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.errors import UserError
 from fedcarbon.evaluation import hierarchy
 from fedcarbon.models.base import ROUNDS
@@ -44,12 +45,13 @@ def run(call: Call) -> Run:
 
 
 def update(call: Call) -> Run:
-    continuation = _continuation(call, keep_absent=True)
+    call, continuation = _continuation(call, keep_absent=True)
     return _train(call, "update", continuation.panel, continuation)
 
 
 def forecast(call: Call) -> Run:
-    settings, continuation = call.settings, _continuation(call, keep_absent=False)
+    call, continuation = _continuation(call, keep_absent=False)
+    settings = call.settings
     shared, ledger = replace(continuation.shared, job=settings.job), Ledger()
     hierarchy.check(settings.hierarchy, continuation.panel.sites)
     recorder = Recorder("forecast", settings, continuation.panel, call.started)
@@ -70,11 +72,19 @@ def forecast(call: Call) -> Run:
     return Run(recorder.target)
 
 
-def _continuation(call: Call, keep_absent: bool) -> Continuation:
+def _continuation(call: Call, keep_absent: bool) -> tuple[Call, Continuation]:
+    """The saved run with the new data, and the call with its hierarchy under today's names."""
     earlier, output = Path(str(call.settings.run)).resolve(), call.settings.output
     if output and Path(output).expanduser().resolve().is_relative_to(earlier):
         raise UserError(f"output={call.settings.output} is the saved run or inside it; choose a new folder")
-    return resume(earlier, load(call.settings.data, call.frame), keep_absent)
+    data = replace(call.settings.data, frequency=state.load(earlier / SHARED, SharedModel).task.frequency)
+    continuation = resume(earlier, load(data, call.frame), keep_absent, data.absent_parts == "zero")
+    renamed = {saved.name: name for name, saved in continuation.sites.items()}
+    declared = {
+        renamed.get(whole, whole): tuple(renamed.get(name, name) for name in names)
+        for whole, names in call.settings.hierarchy.items()
+    }
+    return replace(call, settings=replace(call.settings, hierarchy=declared)), continuation
 
 
 def _train(call: Call, command: str, panel: Panel, continuation: Continuation | None) -> Run:
@@ -86,6 +96,9 @@ def _train(call: Call, command: str, panel: Panel, continuation: Continuation | 
         plan = replace(plan, saved=continuation.shared if continuation else None, checkpoint=checkpoint_in(folder))
         outcome = simulate(plan, members, call.workers, call.progress)
         state.save(folder / SHARED, outcome.shared)
+        for series in panel.sites:  # one that is too short today may be long enough at the next update
+            if not (path := SiteFiles(folder, series.name).history).exists():
+                state.save(path, StoredSeries.of(series))
         if continuation:
             recorder.extra = review(Path(str(settings.run)), continuation, folder)
         call.progress("report", 0.0)

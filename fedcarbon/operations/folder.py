@@ -23,10 +23,16 @@ class Run:
 
     folder: Path
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", Path(self.folder).absolute())
+
     @cached_property
     def info(self) -> dict[str, Any]:
         """The content of `run.json`."""
-        return json.loads((Path(self.folder) / "run.json").read_text(encoding="utf-8"))
+        try:
+            return json.loads((self.folder / "run.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.folder} holds no finished run; give the folder that a command wrote") from error
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
@@ -53,7 +59,7 @@ class Run:
         return self.table("review")
 
     def table(self, name: str) -> pd.DataFrame:
-        path = Path(self.folder) / f"{name}.csv"
+        path = self.folder / f"{name}.csv"
         if not path.exists():
             raise UserError(f"{self.folder} has no {path.name}; docs/outputs.md says what makes each file")
         labels = dict.fromkeys(("site", "part", "period", "unit"), "str")
@@ -87,8 +93,10 @@ def check_free(target: Path, work: str) -> None:
         return
     try:
         info = Run(target).info
-        same = info["work"] == work and info["files"] == listing(target)
-    except (OSError, ValueError, KeyError, TypeError):
+        finished = (target / "run.json").stat().st_mtime
+        edited = any(path.is_file() and path.stat().st_mtime > finished for path in target.rglob("*"))
+        same = info["work"] == work and info["files"] == listing(target) and not edited
+    except (OSError, UserError, KeyError, TypeError):
         same = False
     if not same:
         raise UserError(f"output={target} already holds other work; choose a new folder, or delete that one")

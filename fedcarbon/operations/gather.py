@@ -21,7 +21,9 @@ def reconcile(folder: Path, declared: hierarchy.Hierarchy) -> dict[str, dict[str
     """Rewrites the members' files so that they add up, and returns their new backtest scores."""
     scores = {}
     for kind in KINDS:
-        if found := {outlook.site: outlook for outlook in outlooks(folder, hierarchy.members(declared), kind)}:
+        found = {outlook.site: outlook for outlook in outlooks(folder, hierarchy.members(declared), kind)}
+        # Where a member is too young for a backtest, the others' backtests stay as they are.
+        if found and (kind == "forecast" or len(found) == len(hierarchy.members(declared))):
             for site, outlook in hierarchy.reconcile(declared, found).items():
                 SiteFiles(folder, site).publish(kind, outlook)
                 if kind == "backtest":

@@ -5,24 +5,25 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon.evaluation.outlook import iso
 from fedcarbon.operations.saved import Continuation
 from fedcarbon.spreadsheets import as_text
 
 
 def review(earlier: Path, continuation: Continuation, folder: Path) -> dict[str, Any]:
     """Writes `review.csv`, the earlier `forecast.csv` with the actuals now known, and sums it up."""
-    if not (path := earlier / "forecast.csv").exists():
-        return {}
-    table = pd.read_csv(path, dtype={"site": "str", "origin": "str", "time": "str"}, keep_default_na=False)
+    try:
+        table = pd.read_csv(earlier / "forecast.csv", dtype={"site": "str", "forecast": float}, keep_default_na=False)
+        by_site = table.groupby("site").indices
+        # As instants, since the same times may now be written in another zone.
+        origins, times = (pd.to_datetime(table[key], format="ISO8601", utc=True) for key in ("origin", "time"))
+    except (OSError, KeyError, ValueError):
+        return {"unreviewed": "the earlier forecast.csv is missing or was changed, so it was not scored"}
     rows = []
     for site in continuation.panel.sites:
-        if saved := continuation.sites.get(site.name):
-            actual = pd.Series(site.values.to_numpy(), iso(site.values.index, site.frequency))
-            own = table[table["site"] == as_text(saved.name)].assign(site=as_text(site.name))
-            rows.append(
-                own.assign(actual=own["time"].map(actual), naive=own["origin"].map(actual)).dropna(subset="actual")
-            )
+        if (saved := continuation.sites.get(site.name)) and (own := by_site.get(as_text(saved.name))) is not None:
+            actual = site.values.set_axis(pd.to_datetime(site.values.index, utc=True))
+            known = {"actual": times[own].map(actual), "naive": origins[own].map(actual)}
+            rows.append(table.loc[own].assign(site=as_text(site.name), **known).dropna(subset="actual"))
     if not sum(map(len, rows)):
         return {}
     scored = pd.concat(rows)
@@ -33,5 +34,5 @@ def review(earlier: Path, continuation: Continuation, folder: Path) -> dict[str,
         "naive_mape": 100 * (scored["naive"] / actual.where(actual != 0) - 1).abs(),
         "coverage": actual.between(quantiles.min(axis=1), quantiles.max(axis=1)),
     }
-    by_site = pd.DataFrame(columns).groupby(scored["site"]).mean(skipna=False)
-    return {"review": {"points": len(scored), **by_site.mean().to_dict()}}
+    means = pd.DataFrame(columns).groupby(scored["site"]).mean(skipna=False)
+    return {"review": {"points": len(scored), **means.mean().to_dict()}}

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from fedcarbon import state
-from fedcarbon.client.site import SavedSite, SiteFiles
+from fedcarbon.client.site import SavedSite
 from fedcarbon.datasets.countries import identity
+from fedcarbon.datasets.extension import extend
 from fedcarbon.datasets.series import Panel, SiteSeries
-from fedcarbon.datasets.stored import StoredSeries, extend
+from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.datasets.wording import listed
 from fedcarbon.errors import UserError
 from fedcarbon.server.stages import SharedModel
 
+T = TypeVar("T")
 SHARED = Path("model") / "shared.safetensors"
 
 
@@ -22,43 +25,44 @@ class Continuation:
     sites: dict[str, SavedSite]  # by today's name; each holds the name that it was saved under
 
 
-def resume(folder: Path, new: Panel, keep_absent: bool) -> Continuation:
+def resume(folder: Path, new: Panel, keep_absent: bool, absent_is_zero: bool = False) -> Continuation:
     """Sites of the saved run that the new data lacks are kept as they were, or else left out."""
     shared = state.load(folder / SHARED, SharedModel)
-    if (frequency := new.sites[0].frequency) != shared.task.frequency and len(new.sites[0].values) > 1:
+    if (frequency := new.sites[0].frequency) != shared.task.frequency:
         raise UserError(f"the run is for {shared.task.frequency} data, and this is {frequency}; start a new run")
-    old = {site.name: site for site in (state.load(path, SavedSite) for path in sorted(folder.glob("model/sites/*")))}
-    names = {site.name for site in new.sites}
-    unmatched = {identity(name): name for name in old if name not in names}
-    series: list[SiteSeries] = []
-    saved, notes = {}, list(new.notes)
-    for site in new.sites:
-        name = site.name if site.name in old else unmatched.pop(identity(site.name), None)
-        if name is not None:
-            saved[site.name] = old.pop(name)
-            history = _history(folder, name)
-            notes += _differences(history, site) if history else []
-            site = extend(history, site) if history else site
+    # A model may have been passed on without its site's data, and a site may have had too little for a model.
+    models = {site.name: site for site in _all(folder, "model/sites/*", SavedSite)}
+    histories = {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
+    old = sorted({*models, *histories})
+    sites = new.sites
+    if len(old) == len(sites) == 1 and Path(new.source).name.startswith(f"{sites[0].name}."):
+        sites = (replace(sites[0], name=old[0]),)  # it was only named after its file
+    names = {site.name for site in sites}
+    absent = [name for name in old if name not in names]
+    unmatched = {identity(name): name for name in absent}
+    series, saved, notes = [], {}, list(new.notes)
+    for site in sites:
+        name = site.name if site.name in models or site.name in histories else unmatched.pop(identity(site.name), "")
+        absent = [other for other in absent if other != name] if name != site.name else absent
+        if name in models:
+            saved[site.name] = models[name]
+        if name in histories:
+            notes += _differences(histories[name], site)
+            site = extend(histories[name], site, absent_is_zero, notes)
         series.append(site)
-    if old:
-        notes.append(f"{listed(old)}: not in the new data, so {'kept as saved' if keep_absent else 'not forecast'}")
-    for name in old if keep_absent else ():
-        if history := _history(folder, name):
-            saved[name] = old[name]
-            series.append(history)
-    sites = tuple(sorted(series, key=lambda site: site.name))
-    return Continuation(shared, replace(new, sites=sites, notes=tuple(notes)), saved)
+    kept = [name for name in absent if keep_absent and name in histories]
+    for group, fate in ((kept, "kept as saved"), ([name for name in absent if name not in kept], "not forecast")):
+        notes += [f"{listed(group)}: not in the new data, so {fate}"] if group else []
+    saved |= {name: models[name] for name in kept if name in models}
+    series = sorted([*series, *(histories[name] for name in kept)], key=lambda site: site.name)
+    return Continuation(shared, replace(new, sites=tuple(series), notes=tuple(notes)), saved)
 
 
-def _history(folder: Path, name: str) -> SiteSeries | None:
-    """`None` where the model was passed on without the sites' data."""
-    path = SiteFiles(folder, name).history
-    return state.load(path, StoredSeries).series() if path.exists() else None
+def _all(folder: Path, pattern: str, kind: type[T]) -> list[T]:
+    return [state.load(path, kind) for path in sorted(folder.glob(pattern))]
 
 
 def _differences(old: SiteSeries, new: SiteSeries) -> list[str]:
-    if not old.parts.columns.equals(new.parts.columns) and (lost := sorted({*old.parts} - {*new.parts})):
-        raise UserError(f"{new.name} no longer has the part {lost[0]!r}; bring the same parts, or start a new run")
     notes = [f"{new.name}: taken to be the saved site {old.name}"] if old.name != new.name else []
     if new.values.index[-1].timestamp() < old.values.index[-1].timestamp():
         notes.append(f"{new.name}: the new data ends before the saved data, whose later values were kept")

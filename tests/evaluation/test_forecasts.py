@@ -95,3 +95,18 @@ def test_every_level_of_a_hierarchy_adds_up_and_parts_follow(seed):
     np.testing.assert_allclose(point["W"], point["a"] + point["b"] + point["c"])
     np.testing.assert_allclose(point["E"], point["a"] + point["b"])
     np.testing.assert_allclose(sum(part.point for part in moved["a"].parts.values()), point["a"])
+
+
+def test_reconciling_makes_no_forecast_negative():
+    made = {
+        name: outlook(np.full((1, 1), point), width)
+        for name, point, width in (("W", 5.0, 1), ("a", 9.0, 1), ("b", 0.5, 9))
+    }
+    moved = {name: one.band.point.item() for name, one in reconcile({"W": ["a", "b"]}, made).items()}
+    assert moved == pytest.approx({"W": 7, "a": 7, "b": 0})
+
+
+def test_an_interpolated_stretch_widens_a_totals_interval():
+    (site,) = sites(single([2.0] * 34 + [np.nan] * 9 + [2.0] * 3, start="2020-12-01"))
+    (total,), _ = totals(site, record(np.random.default_rng(0).normal(size=(5000, 20))), ("month",), (0.1, 0.9))
+    assert total.filled == 9 and total.offsets[1] == pytest.approx(1.28 * (16 + 9) ** 0.5, rel=0.04)

@@ -90,3 +90,22 @@ def test_the_training_loop_takes_the_steps_of_pytorchs_adamw():
     np.testing.assert_allclose(
         LocalTrainer(Bowl(), {}, 1.0, 0, ()).train(np.ones(5)).weights, weights.detach(), atol=1e-5
     )
+
+
+NOISE = np.random.default_rng(0).normal(size=330)
+
+
+def test_a_flat_stretch_before_the_test_window_does_not_blow_up_the_intervals(quick_run):
+    ahead = quick_run(single(np.r_[[50] * 170, 60 + NOISE[:30]])).forecast
+    assert ahead["q10"].min() > 40 and ahead["q90"].max() < 80
+
+
+@pytest.mark.parametrize("model", [SMALL_HYBRID, "arima"])
+def test_a_falling_series_is_followed_below_zero(quick_run, model):
+    last = quick_run(single(100 - np.arange(120) + 0.3 * NOISE[:120], freq="MS"), model=model).backtest.iloc[-1]
+    assert last["forecast"] == pytest.approx(last["actual"], abs=3)
+
+
+def test_a_lasting_shift_is_followed_without_a_refit(quick_run):
+    done = quick_run(single(np.r_[[100] * 300, [130] * 30] + 2 * NOISE), test_start="2021-10-01")
+    assert done.backtest.query("lead == 1")["forecast"].tail(15).mean() > 118

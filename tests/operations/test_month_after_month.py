@@ -3,10 +3,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from panels import QUICK, SMALL_HYBRID, table
+from panels import QUICK, SMALL_HYBRID, single, table
 
 import fedcarbon
-from fedcarbon import UserError
+from fedcarbon import UserError, state
+from fedcarbon.client.site import SiteFiles
+from fedcarbon.datasets.stored import StoredSeries
 
 ALL = table(names=["France", "Japan", "US", "Spain"], steps=230).assign(unit="kt")
 NEW = ALL[ALL["site"] != "Spain"]
@@ -87,6 +89,9 @@ def test_the_model_works_without_the_sites_histories(saved, tmp_path):
         (NEW[NEW["date"].dt.day == 1], {}, "for daily data, and this is monthly"),
         (NEW[NEW["sector"] == "Power"], {}, "no longer has the part 'Industry'"),
         (NEW, {"horizon": 9}, "horizon is fixed by the saved run"),
+        (NEW, {"data": {"country": "CN"}}, "data.country is fixed by the saved run"),
+        (None, {}, "was made from a data frame"),
+        (NEW.assign(date=NEW["date"] + pd.DateOffset(years=200)), {}, "check the years"),
         (NEW, {"model": "naive"}, "model is fixed by the saved run"),
     ],
 )
@@ -99,3 +104,51 @@ def test_what_the_saved_model_cannot_bear_is_refused(saved, tmp_path, data, opti
 def test_the_saved_run_cannot_be_the_output(saved):
     with pytest.raises(UserError, match="is the saved run"):
         fedcarbon.update(saved, NEW, output=saved.folder, workers=1)
+
+
+def history(run, site):
+    return state.load(SiteFiles(run.folder, site).history, StoredSeries).series()
+
+
+def test_one_corrected_row_beside_the_new_ones_erases_nothing(saved, tmp_path):
+    rows = NEW[(NEW["date"] >= "2021-07-20") | (NEW["date"] == "2021-01-10")]
+    assert history(fedcarbon.update(saved, rows, output=tmp_path / "out", workers=1), "Japan").values.count() == 230
+
+
+def test_a_part_that_the_first_new_rows_lack_leaves_a_gap(saved, tmp_path):
+    rows = NEW[(NEW["date"] >= "2021-07-20") & ((NEW["sector"] != "Power") | (NEW["date"] >= "2021-07-23"))]
+    done = fedcarbon.update(saved, rows, output=tmp_path / "out", workers=1)
+    assert history(done, "Japan").values.isna().sum() == 3 and done.info["review"]["mape"] < 10
+
+
+def test_a_month_on_its_own_in_a_file_of_another_name_continues_a_lone_site(quick_run, tmp_path):
+    rows = single(50 + np.arange(41), freq="ME").drop(columns="site")
+    rows[:40].to_csv(tmp_path / "april.csv", index=False)
+    rows[40:].to_csv(tmp_path / "may.csv", index=False)
+    done = fedcarbon.forecast(
+        quick_run(tmp_path / "april.csv", model="naive"), tmp_path / "may.csv", output=tmp_path / "o"
+    )
+    assert set(done.forecast["forecast"]) == {90} and done.review["actual"].tolist() == [90]
+    assert done.forecast["time"][0] == pd.Timestamp("2024-06-30")
+
+
+def test_a_site_that_was_too_short_keeps_its_rows_until_it_has_enough(quick_run, tmp_path):
+    tiny = single(range(10), "Tiny", start="2021-07-15")
+    first = quick_run(pd.concat([table(parts=["all"]), tiny[:5]]), model="naive")
+    assert "Tiny" in set(fedcarbon.update(first, tiny[5:], output=tmp_path / "o", workers=1).forecast["site"])
+
+
+def test_saved_known_future_values_outlast_a_revision(quick_run, tmp_path):
+    wind = np.random.default_rng(0).normal(size=207)
+    rows = single(np.where(np.arange(207) < 200, 100 + 10 * wind, np.nan)).assign(wind=wind)
+    first = quick_run(rows, data={"value": "value", "future": ["wind"]})
+    assert fedcarbon.forecast(first, rows[100:120], output=tmp_path / "o").forecast.equals(first.forecast)
+
+
+def test_a_saved_hierarchy_follows_a_rename_and_can_be_dropped(quick_run, tmp_path):
+    rows = table(names=["US", "Canada"], parts=["all"])
+    rows = pd.concat([rows, rows.groupby("date", as_index=False)["value"].sum().assign(site="Both")])
+    first = quick_run(rows, model="arima", hierarchy={"Both": ["US", "Canada"]})
+    renamed = fedcarbon.forecast(first, rows.replace({"US": "United States"}), output=tmp_path / "a")
+    np.testing.assert_allclose(renamed.forecast["forecast"], first.forecast["forecast"])
+    assert len(fedcarbon.forecast(first, rows[rows["site"] == "US"], hierarchy={}, output=tmp_path / "b").forecast) == 7

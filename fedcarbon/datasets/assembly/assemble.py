@@ -31,7 +31,7 @@ def assemble(records: Records, settings: DataSettings, notes: list[str]) -> tupl
     """The usable sites in name order. Each of the others is named in `notes`."""
     rows = _rows_by_site(records, notes)
     schedules = _schedules(records, rows)
-    frequency = _panel_frequency(list(schedules.values()))
+    frequency = _panel_frequency(list(schedules.values()), settings.frequency)
 
     sites, faults, stated = [], [], {}
     remarks: dict[str, list[str]] = defaultdict(list)  # sites by remark, so that a common one takes one line
@@ -89,7 +89,7 @@ def _schedules(records: Records, rows: dict[str, np.ndarray]) -> dict[str, _Sche
     return schedules
 
 
-def _panel_frequency(schedules: list[_Schedule]) -> Frequency:
+def _panel_frequency(schedules: list[_Schedule], expected: Frequency | None) -> Frequency:
     """That of the most sites with enough times to show one; in a tie, that of the most times."""
     sites: Counter[Frequency] = Counter()
     times: Counter[Frequency] = Counter()
@@ -97,6 +97,8 @@ def _panel_frequency(schedules: list[_Schedule]) -> Frequency:
         if schedule.frequency:
             sites[schedule.frequency] += len(schedule.distinct) > 3
             times[schedule.frequency] += len(schedule.distinct)
+    if expected and not any(sites.values()) and all(one.seconds >= expected.seconds for one in times):
+        return expected
     if not times:
         raise UserError("No site has more than one time, so there is no series; check data.time and data.site")
     return max(times, key=lambda frequency: (sites[frequency], times[frequency], -frequency.seconds))
