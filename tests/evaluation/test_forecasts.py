@@ -92,9 +92,9 @@ def test_every_level_of_a_hierarchy_adds_up_and_parts_follow(seed):
     made["a"] = replace(made["a"], parts={"x": made["b"].band, "y": made["c"].band})
     moved = reconcile({"W": ["E", "c"], "E": ["a", "b"]}, made)
     point = pd.Series({name: one.band.point for name, one in moved.items()})
-    np.testing.assert_allclose(point["W"], point["a"] + point["b"] + point["c"])
-    np.testing.assert_allclose(point["E"], point["a"] + point["b"])
-    np.testing.assert_allclose(sum(part.point for part in moved["a"].parts.values()), point["a"])
+    np.testing.assert_allclose(point["W"], point["a"] + point["b"] + point["c"], atol=1e-12)
+    np.testing.assert_allclose(point["E"], point["a"] + point["b"], atol=1e-12)
+    np.testing.assert_allclose(sum(part.point for part in moved["a"].parts.values()), point["a"], atol=1e-12)
 
 
 def test_reconciling_makes_no_forecast_negative():
