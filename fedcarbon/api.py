@@ -38,6 +38,7 @@ _FREE = {
     "conditions",
     "quorum",
     "deadline",
+    "privacy",  # its budget may be raised; the saved model's account refuses what would void its bound
 }
 _PRELOAD = ("fedcarbon.models.hybrid.preload",)
 
@@ -48,6 +49,7 @@ class Options(TypedDict, total=False):
     data: str | Mapping[str, Any]
     model: str | Mapping[str, Any]
     strategy: str | Mapping[str, Any]
+    privacy: str | Mapping[str, Any]
     mode: Literal["federated", "local", "centralized"]
     rounds: int
     participation: float

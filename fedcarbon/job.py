@@ -42,6 +42,7 @@ class Job:
     mode: Literal["federated", "local", "centralized"] = "federated"
     model: Choice = field(default_factory=lambda: Choice("hybrid"))
     strategy: Choice = field(default_factory=lambda: Choice("fedavg"))
+    privacy: Choice = field(default_factory=lambda: Choice("none"))
     rounds: Annotated[PositiveInt, Field(le=10_000)] = 16
     participation: Share = 1.0  # of the sites, drawn afresh for each round
     holdout: Names = ()  # sites that add nothing to the shared model, and forecast with it all the same
@@ -74,4 +75,4 @@ class Task:
     past: tuple[str, ...] = ()
     future: tuple[str, ...] = ()
     calendars: tuple[str, ...] = ()  # holiday calendars that enough sites have in common to pool their effects
-    participants: tuple[str, ...] = ()  # those who exchange anything; none in local mode
+    participants: tuple[str, ...] = ()  # those who may send arrays of their own; none in local mode or under privacy

@@ -8,9 +8,10 @@ from pydantic import Field
 from fedcarbon import catalog
 from fedcarbon.conditions import Conditions
 from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.errors import UserError
 from fedcarbon.job import Job
 
-GROUPS = ("model", "strategy")
+GROUPS = ("model", "strategy", "privacy")
 Tree = dict[str, Any]
 
 
@@ -45,12 +46,14 @@ def merge(base: Tree, changes: Tree) -> Tree:
 
 
 def parse(tree: Tree) -> Settings:
-    """Checks every key and value, those of the model and the strategy too."""
+    """Checks every key and value, those of the groups' entries too."""
     tree, defaults = merge({}, tree), Job()
     for group in GROUPS:
         options = dict(tree.get(group) or {})
         tree[group] = {"name": options.pop("name", getattr(defaults, group).name), "options": options}
     settings = catalog.validate(Settings, tree)
+    if settings.privacy.name == defaults.privacy.name and (idle := [*settings.privacy.options]):
+        raise UserError(f"privacy.{idle[0]} does nothing with privacy=none; set privacy=dp, secagg or secagg_dp too")
     for group in GROUPS:
         catalog.build(group, getattr(settings, group))
     return settings

@@ -106,7 +106,7 @@ def _labelled(group: str, entries: tuple) -> Iterator[tuple[str, Tree]]:
 
 
 def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
-    """A contender's model or strategy. An option that was set for all goes to those that take it."""
+    """A contender's entry of a group. An option that was set for all goes to those that take it."""
     shared = tree.get(group) or {}
     entry = {"name": shared.get("name", getattr(Job(), group).name)} | (changes.get(group) or {})
     takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
@@ -136,7 +136,8 @@ def _effective(settings: Settings, arena: Arena) -> Settings:
     if settings.mode != "federated":
         holdout = () if settings.mode == "local" else settings.holdout
         conditions = settings.conditions.without_exchange()
-        return replace(settings, strategy=Job().strategy, participation=1.0, holdout=holdout, conditions=conditions)
+        settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy)
+        return replace(settings, participation=1.0, holdout=holdout, conditions=conditions)
     if (finetune := strategy_of(settings).finetune) >= settings.rounds:
         raise UserError(
             f"in a benchmark strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds"

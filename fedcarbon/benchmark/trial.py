@@ -17,7 +17,7 @@ from fedcarbon.evaluation.outlook import Outlook, stride
 from fedcarbon.models.base import ROUNDS
 from fedcarbon.operations import gather
 from fedcarbon.operations.simulation import arrange, simulate
-from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.protocol.rules import check_privacy, model_of, strategy_of
 from fedcarbon.runtimes.workers import Worker
 from fedcarbon.server.federation import Progress
 from fedcarbon.state import Array, Arrays
@@ -59,7 +59,7 @@ class Trial:
     bytes: int = 0
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
-    refusal: str = ""  # the strategy's
+    refusal: str = ""  # of the strategy, or of privacy
 
 
 def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Progress) -> Trial:
@@ -68,7 +68,8 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
     names = [site.name for site in sites]
     if ROUNDS in cell.stages:
         try:
-            strategy_of(settings).check(settings.sample_size(len(settings.contributors(names))))
+            check_privacy(settings, contributors := len(settings.contributors(names)))
+            strategy_of(settings).check(settings.sample_size(contributors))
         except UserError as refusal:
             return Trial(refusal=str(refusal))
     prepared.mkdir(parents=True, exist_ok=True)

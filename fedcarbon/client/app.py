@@ -33,7 +33,7 @@ def client_app(attend: Callable[[Message, Context], Attendant]) -> ClientApp:
             request, news = wire.decode(message.content, "request", kind), wire.decode(message.content, "news", News)
         except (KeyError, TypeError, ValueError):
             return decline(attendant.gate, message)
-        return attendant.gate.answer(message, request, partial(attendant.handle, request, news))
+        return attendant.gate.answer(message, request, news.terms, partial(attendant.handle, request, news))
 
     for kind in REQUESTS:
         category, action = kind.route.split(".")
@@ -47,4 +47,4 @@ def decline(gate: Gate, message: Message) -> Message:
     def refuse() -> NoReturn:
         raise UserError(f"this site runs only fedcarbon {__version__}, to which the message means nothing")
 
-    return gate.answer(message, Request(), refuse)
+    return gate.answer(message, Request(), None, refuse)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from flwr.app import Error, Message
 
+from fedcarbon.client.guard import Guard
 from fedcarbon.errors import UserError
 from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import Request
+from fedcarbon.protocol.messages import Request, Terms
 
 CLIENT_APP_RAISED = 2  # Flower's error code for this
 Filter = Callable[[Request, object], object]
@@ -20,13 +21,18 @@ Filter = Callable[[Request, object], object]
 @dataclass(frozen=True)
 class Gate:
     log: Path
+    guard: Guard
     filters: tuple[Filter, ...] = ()  # each may change a reply, or refuse it by raising `UserError`
 
-    def answer(self, message: Message, request: Request, work: Callable[[], object]) -> Message:
-        try:
+    def answer(self, message: Message, request: Request, terms: Terms | None, work: Callable[[], object]) -> Message:
+        def filtered() -> object:
             reply = work()
             for change in self.filters:
                 reply = change(request, reply)
+            return reply
+
+        try:
+            reply = self.guard.answer(request, terms, filtered)
             if type(reply) is not request.reply:
                 raise TypeError(f"{type(reply).__name__} is not the reply that {request.route} may send")
         except UserError as error:

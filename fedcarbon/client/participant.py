@@ -10,6 +10,7 @@ import numpy as np
 
 from fedcarbon import __version__
 from fedcarbon.client.gate import Gate
+from fedcarbon.client.guard import Guard
 from fedcarbon.client.prepared import Prepared, recalled
 from fedcarbon.client.recall import Recall, Recalls
 from fedcarbon.client.site import Site, SiteFiles
@@ -20,8 +21,10 @@ from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.errors import UserError
 from fedcarbon.evaluation.intervals import Errors
 from fedcarbon.models.base import ROUNDS, Forecaster, Learner
+from fedcarbon.privacy.ledger import BudgetLedger
+from fedcarbon.privacy.settings import DP, NONE, privacy_of, protects
 from fedcarbon.protocol import messages
-from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.protocol.rules import check_privacy, model_of, strategy_of
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Update
 
@@ -53,22 +56,34 @@ class Participant:
         """`folder` is the run's; each site writes in a folder of its own below it."""
         self.name = name
         self.sites = {one.name: Site(one, SiteFiles(folder, one.name)) for one in series}
-        self.gate = Gate(SiteFiles(folder, name).folder / "sent.jsonl")
-        self._recalls = Recalls(SiteFiles(folder, name).work, inheritance.memory)
+        files = SiteFiles(folder, name)
+        guard = Guard(files.work / "outbox", BudgetLedger(files.folder / "budget.json"), "this run")
+        self.gate = Gate(files.folder / "sent.jsonl", guard)
+        self._recalls = Recalls(files.work, inheritance.memory)
         self._errors = inheritance.errors
 
     def handle(self, request: messages.Request, news: messages.News) -> object:
-        self.catch_up(news)
+        if isinstance(request, messages.Describe):
+            return self._answer(request)
+        setup = request if isinstance(request, messages.Prepare) else news.restart or self._setup
+        # The gate goes by the terms, and the model by the job.
+        if setup.job.privacy != (news.terms.privacy if news.terms else NONE):
+            raise UserError("the message asks for other privacy than its run has")
+        if setup is not request:
+            self.catch_up(news)
         return self._answer(request)
 
     def restore(self, state: ParticipantState) -> messages.Readiness:
         job, task, cutoff = state.setup.job, state.setup.task, state.setup.phase.cutoff
         model = model_of(job)
         needed, histories, refused = model.rows_needed(task), [], {}
+        check_privacy(job)
         for name, site in self.sites.items():
             # The learner never holds what follows the cutoff, so no model can look at it.
             history = site.series.before(cutoff)
-            if (found := int(history.values.count())) >= needed:
+            rows = int(history.values.count())
+            found = "fewer" if protects(privacy_of(job.privacy)) else rows
+            if rows >= needed:
                 histories.append(history)
             elif cutoff:
                 refused[name] = f"not backtested: {needed} rows are needed before {cutoff:%Y-%m-%d}, {found} found"
@@ -111,7 +126,15 @@ class Participant:
 
     @_answer.register
     def _contribute(self, request: messages.Step) -> messages.Statistics:
-        return messages.Statistics(self._step(request.name))
+        stage, statistics = request.name, self._step(request.name)
+        if not isinstance(privacy_of(self._setup.job.privacy), DP):
+            return messages.Statistics(statistics)
+        offered = stage in self._model.releases(self._setup.task)
+        return messages.Statistics(self._learner.release(stage, statistics) if offered else {})
+
+    @_answer.register
+    def _mask(self, request: messages.Mask) -> None:
+        """The gate holds the values, and answers."""
 
     @_answer.register
     def _initialize(self, request: messages.Initialize) -> messages.Weights:

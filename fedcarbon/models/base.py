@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fedcarbon.datasets.series import SiteSeries
 
 ROUNDS = "rounds"  # the stage in which a strategy trains the weights; its result is {"weights": ...}
+VARIANCE = "\0variance"  # under differential privacy a result holds noisy means, and this after a name gives its noise
 Results = Mapping[str, Arrays]
 
 
@@ -66,6 +67,13 @@ class Learner(ABC):
         """Does a stage's local work, given the earlier stages' results. The server sums what this returns, by name."""
         raise NotImplementedError(stage)
 
+    def release(self, stage: str, statistics: Arrays) -> Arrays:
+        """What is sent in place of a step's `statistics` under differential privacy, to be clipped to a length of one.
+
+        The names and shapes get no noise, so they may depend on nothing but the task and the site's description.
+        """
+        raise NotImplementedError(stage)
+
     def objective(self) -> Objective:
         raise NotImplementedError(ROUNDS)
 
@@ -78,6 +86,10 @@ class Model(ABC):
 
     def stages(self, task: Task) -> tuple[str, ...]:
         return ()
+
+    def releases(self, task: Task) -> dict[str, float]:
+        """The summed stages that are worth a privacy budget, with their shares of it. The others' results are empty."""
+        return {}
 
     def rows_needed(self, task: Task) -> int:
         return 8

@@ -17,14 +17,27 @@ from fedcarbon import __version__, state
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.datasets.wording import listed
+from fedcarbon.evaluation import metrics
 from fedcarbon.operations import gather
 from fedcarbon.operations.folder import destination, listing
+from fedcarbon.privacy.account import Account
 from fedcarbon.report import run_page
 from fedcarbon.server import checkpoint
 from fedcarbon.server.app import Outcome
 from fedcarbon.settings import Settings, resolved
 
-LIBRARIES = ("flwr", "torch", "statsmodels", "arch", "xgboost", "xgboost-cpu", "holidays", "numpy", "pandas")
+LIBRARIES = (
+    "flwr",
+    "torch",
+    "statsmodels",
+    "arch",
+    "xgboost",
+    "xgboost-cpu",
+    "holidays",
+    "dp-accounting",
+    "numpy",
+    "pandas",
+)
 
 
 @dataclass
@@ -55,14 +68,17 @@ class Recorder:
     def finish(self, folder: Path, outcome: Outcome) -> None:
         self._seconds["sites"] = time.perf_counter() - self.started - self._seconds["reading"]
         sites = [site.name for site in self.panel.sites]
-        scores = outcome.scores | gather.reconcile(folder, self.settings.hierarchy)
+        scores = outcome.scores
+        if outcome.window and not scores:  # none were sent, but those of the sites in this folder are its owner's
+            scores = {made.site: metrics.scores(made) for made in gather.outlooks(folder, sites, "backtest")}
+        scores = scores | gather.reconcile(folder, self.settings.hierarchy)
         forecasts = list(gather.outlooks(folder, sites, "forecast"))
         remarks: dict[str, list[str]] = {}
         for forecast in forecasts:
             for note in forecast.notes:
                 remarks.setdefault(note, []).append(forecast.site)
         notes = [f"{listed(names)}: {note}" for note, names in remarks.items()]
-        task, ledger = outcome.shared.task, outcome.ledger
+        task, ledger, account = outcome.shared.task, outcome.ledger, outcome.shared.account
         info = {
             "command": self.command,
             "work": self.work,
@@ -79,6 +95,7 @@ class Recorder:
             "mode": self.settings.mode,
             "model": self.settings.model.name,
             "strategy": self.settings.strategy.name,
+            "privacy": {"name": self.settings.privacy.name, "epsilon": account.epsilon, **asdict(account)},
             "horizon": task.horizon,
             "quantiles": self.settings.quantiles,
             "window": outcome.window and {key: time.isoformat() for key, time in asdict(outcome.window).items()},
@@ -86,7 +103,7 @@ class Recorder:
             "scores": scores,
             "insights": {forecast.site: forecast.insights for forecast in forecasts},
             **asdict(ledger),
-            "notes": [*ledger.notes, *notes],
+            "notes": [*_guarantee(account), *ledger.notes, *notes],
             **self.extra,
         }
         run_page.write(folder / "report.html", info, gather.outlooks(folder, sites, "backtest"), forecasts)
@@ -95,6 +112,14 @@ class Recorder:
         (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
         info |= {"seconds": self._seconds | {"total": time.perf_counter() - self.started}, "files": listing(folder)}
         (folder / "run.json").write_text(json.dumps(plain(info), indent=1, ensure_ascii=False), "utf-8")
+
+
+def _guarantee(account: Account) -> list[str]:
+    if not account.noise:
+        return []
+    whom = {"site": "everyone", "shared": "a server that follows the protocol", "server": "all but the server"}
+    bound = f"epsilon={account.epsilon:g} at delta={account.delta:g}"
+    return [f"the shared model has spent {bound}, for all of one site's values, against {whom[account.noise]}"]
 
 
 def versions() -> dict[str, str]:

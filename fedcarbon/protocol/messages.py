@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import PositiveInt
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
 
+from fedcarbon.catalog import Choice
 from fedcarbon.frequency import Frequency
 from fedcarbon.job import Job, Task
 from fedcarbon.state import Array, Arrays
@@ -30,7 +31,7 @@ class SiteInfo:
 class Description:
     participant: str
     version: str
-    fingerprint: str  # a hash of the data, so that a run is never resumed on other data
+    fingerprint: str  # a hash of the data or an alias of it, so that a run is never resumed on other data
     sites: tuple[SiteInfo, ...]
 
 
@@ -42,7 +43,12 @@ class Readiness:
 
 @dataclass(frozen=True)
 class Statistics:
-    arrays: Arrays
+    arrays: Arrays  # under secure aggregation, here and in an update, only the shape of each
+
+
+@dataclass(frozen=True)
+class Masked:
+    record: Array  # SecAgg+'s own, as bytes
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,26 @@ class Forecast(Request[Readiness]):
     route, reply = "evaluate.forecast", Readiness
 
 
-REQUESTS: tuple[type[Request], ...] = (Describe, Prepare, Step, Initialize, Train, Backtest, Forecast)
+@dataclass(frozen=True)
+class Mask(Request[Masked]):
+    """One of the four exchanges that add up what the sites hold since the last `Step` or `Train`."""
+
+    route, reply = "train.mask", Masked
+    number: PositiveInt  # the site's, in this sum
+    record: Array
+    layout: dict[str, tuple[NonNegativeInt, ...]]
+
+
+REQUESTS: tuple[type[Request], ...] = (Describe, Prepare, Step, Initialize, Train, Mask, Backtest, Forecast)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The protection that a reply is to have."""
+
+    privacy: Choice
+    release: str = ""  # the same if it is asked for again
+    cost: Annotated[FiniteFloat, Field(ge=0)] = 0.0  # of the budget, which sets the noise
 
 
 @dataclass(frozen=True)
@@ -132,3 +157,4 @@ class News:
 
     results: dict[str, Arrays] = field(default_factory=dict)
     restart: Prepare | None = None  # for one that may have lost its place: begin the phase again, then take the results
+    terms: Terms | None = None  # none for a run without privacy

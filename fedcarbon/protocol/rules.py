@@ -1,11 +1,16 @@
 """The model and the strategy that a job stands for. Server and sites each build them from their own catalog."""
 
 from fedcarbon import catalog
+from fedcarbon.errors import UserError
 from fedcarbon.job import Job
 from fedcarbon.models.base import Model
+from fedcarbon.privacy.settings import DP, SecAgg, privacy_of, protects
 from fedcarbon.strategies.alone import Alone
 from fedcarbon.strategies.base import Strategy
 from fedcarbon.strategies.fedavg import FedAvg
+from fedcarbon.strategies.hedged import Hedged
+
+FEWEST_TO_MASK = 3  # of two sites, each could take its own share from the sum
 
 
 def model_of(job: Job) -> Model:
@@ -13,6 +18,25 @@ def model_of(job: Job) -> Model:
 
 
 def strategy_of(job: Job) -> Strategy:
-    if job.mode == "federated":
-        return catalog.build("strategy", job.strategy)
-    return Alone() if job.mode == "local" else FedAvg()
+    if job.mode != "federated":
+        return Alone() if job.mode == "local" else FedAvg()
+    strategy = catalog.build("strategy", job.strategy)
+    return Hedged(strategy.finetune, inner=strategy) if isinstance(privacy_of(job.privacy), DP) else strategy
+
+
+def check_privacy(job: Job, sites: int | None = None) -> None:
+    """Refuses what would void the guarantee. `sites` is the number that contribute, once it is known."""
+    privacy, setting = privacy_of(job.privacy), f"privacy={job.privacy.name}"
+    if not protects(privacy):
+        return
+    if job.mode != "federated":
+        raise UserError(f"{setting} protects what sites share, and mode={job.mode} has no such step; leave one out")
+    needs, strategy = catalog.build("strategy", job.strategy).needs, f"strategy={job.strategy.name}"
+    if needs == "more":
+        raise UserError(f"{strategy} needs more of each site than its update, which {setting} withholds; use fedavg")
+    if needs == "deltas" and isinstance(privacy, SecAgg):
+        raise UserError(f"{strategy} must see each site's update, which {setting} hides; use fedavg, or privacy=dp")
+    if needs == "deltas" and isinstance(privacy, DP) and privacy.noise == "server":
+        raise UserError(f"the server's noise is scaled for a mean, which {strategy} is not; set privacy.noise=site")
+    if isinstance(privacy, SecAgg) and sites is not None and (asked := job.sample_size(sites)) < FEWEST_TO_MASK:
+        raise UserError(f"{setting} needs {FEWEST_TO_MASK} sites in each sum, and has {asked}; add sites, or use dp")

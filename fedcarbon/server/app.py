@@ -11,7 +11,11 @@ from flwr.serverapp import Grid, ServerApp
 
 from fedcarbon.conditions import Conditions
 from fedcarbon.job import Job
-from fedcarbon.protocol.messages import Backtest, Forecast, Phase, Window
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.privacy.account import Account
+from fedcarbon.privacy.settings import DP, privacy_of, protects
+from fedcarbon.protocol.messages import Backtest, Forecast, Phase, Terms, Window
+from fedcarbon.protocol.rules import check_privacy, model_of
 from fedcarbon.server import checkpoint, handshake
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.federation import Federation, Ledger, Progress
@@ -50,10 +54,10 @@ def conduct(federation: Federation, plan: Plan) -> Outcome:
         at.scores = {site: scores for reply in replies for site, scores in reply.sites.items()}
         fit.save()
     if plan.forecast:
-        fit.run(Phase("final", None, math.ceil(job.rounds * REFIT_SHARE), REFIT_PACE))
+        fit.run(Phase("final", None, _refit_rounds(job), REFIT_PACE))
         federation.progress("forecast", 0.0)
         federation.ask_all(Forecast())
-    return Outcome(SharedModel(job, at.task, at.sums, at.state), at.window, at.scores or {}, at.ledger)
+    return Outcome(SharedModel(job, at.task, at.sums, at.state, at.account), at.window, at.scores or {}, at.ledger)
 
 
 def server_app(plan: Plan, progress: Progress, deliver: Callable[[Outcome], None]) -> ServerApp:
@@ -67,6 +71,11 @@ def server_app(plan: Plan, progress: Progress, deliver: Callable[[Outcome], None
 
 
 def _open(federation: Federation, plan: Plan) -> Checkpoint:
+    privacy = privacy_of(plan.job.privacy)
+    check_privacy(plan.job)
+    account = plan.saved.account if plan.saved else Account.of(privacy)
+    account.check(privacy)
+    federation.terms = Terms(plan.job.privacy) if protects(privacy) else None
     descriptions = federation.meet()
     fingerprints = {name: description.fingerprint for name, description in descriptions.items()}
     if plan.conditions:
@@ -77,8 +86,30 @@ def _open(federation: Federation, plan: Plan) -> Checkpoint:
         federation.ledger.note("this run was interrupted, and resumed from its checkpoint")
         return resumed
     task = handshake.agree(descriptions, plan.job, plan.saved.task if plan.saved else None)
+    window = None if plan.saved else handshake.window(descriptions, plan.job, task.frequency)
+    at = Checkpoint(plan.job, fingerprints, task, window, {}, federation.ledger, account=account)
+    if isinstance(privacy, DP):
+        at.costs = _costs(at, privacy)
+        at.estimates = {stage: dict(means) for stage, means in plan.saved.sums.items()} if plan.saved else {}
     if plan.saved:
-        return Checkpoint(plan.job, fingerprints, task, None, plan.saved.state, federation.ledger)
-    window = handshake.window(descriptions, plan.job, task.frequency)
-    at = Checkpoint(plan.job, fingerprints, task, window, {}, federation.ledger)
+        return replace(at, state=plan.saved.state)
     return replace(at, state=plan.trained, phase="backtest", round=plan.job.rounds) if plan.trained else at
+
+
+def _refit_rounds(job: Job) -> int:
+    return math.ceil(job.rounds * REFIT_SHARE)
+
+
+def _costs(at: Checkpoint, privacy: DP) -> dict[str, float]:
+    """Plans to spend all that is left: once on each summed stage that the model offers, and evenly on the rounds."""
+    model = model_of(at.job)
+    shares = {stage: share * (1 - privacy.network) for stage, share in model.releases(at.task).items()}
+    shares[ROUNDS] = privacy.network * (ROUNDS in model.stages(at.task))
+    costs = at.account.allot(privacy, shares)
+    if ROUNDS in costs:
+        costs[ROUNDS] /= _refit_rounds(at.job) + (at.job.rounds if at.window else 0)
+    if at.account.spent and not costs:
+        at.ledger.note(
+            "the privacy budget is spent, so each site trained on alone; raise privacy.epsilon to share more"
+        )
+    return costs

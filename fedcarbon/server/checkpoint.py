@@ -7,7 +7,8 @@ from pathlib import Path
 from fedcarbon import state
 from fedcarbon.errors import UserError
 from fedcarbon.job import Job, Task
-from fedcarbon.protocol.messages import Window
+from fedcarbon.privacy.account import Account
+from fedcarbon.protocol.messages import Terms, Window
 from fedcarbon.server.federation import Ledger
 from fedcarbon.state import Arrays
 
@@ -26,6 +27,14 @@ class Checkpoint:
     sums: dict[str, Arrays] = field(default_factory=dict)  # of the phase's finished stages
     round: int = 0  # the last that was finished
     scores: dict[str, dict[str, float]] | None = None  # once the backtest is done
+    account: Account = field(default_factory=Account)
+    costs: dict[str, float] = field(default_factory=dict)  # of each summed stage that is yet to come, and of a round
+    charged: list[str] = field(default_factory=list)  # the releases that the account holds
+    estimates: dict[str, Arrays] = field(default_factory=dict)  # what the summed stages have released, by stage
+    opened: list[str] = field(default_factory=list)  # the secure sums whose masks may have come off
+
+    def terms(self, release: str, cost: float = 0.0) -> Terms:
+        return Terms(self.job.privacy, f"{self.phase} fit, {release}", cost)
 
     def begin(self, phase: str) -> None:
         if phase != self.phase:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from flwr.serverapp import Grid
 
 from fedcarbon.errors import UserError
 from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import Describe, Description, News, Prepare, Request
+from fedcarbon.protocol.messages import Describe, Description, News, Prepare, Request, Terms
 from fedcarbon.state import Arrays
 
 R = TypeVar("R")
@@ -50,6 +50,7 @@ class Federation:
     def __init__(self, grid: Grid, quorum: float, deadline: float, progress: Progress) -> None:
         self.ledger = Ledger()
         self.progress = progress
+        self.terms: Terms | None = None  # for requests that come without their own
         self.members: list[str] = []  # those with enough data for the current phase, in name order
         self._grid = grid
         self._quorum, self._deadline = quorum, deadline
@@ -87,12 +88,12 @@ class Federation:
         """The result travels with each participant's next request, so one that misses an exchange catches up."""
         self._results[stage] = result
 
-    def ask(self, requests: Mapping[str, Request[R]]) -> dict[str, R]:
+    def ask(self, requests: Mapping[str, Request[R]], terms: Terms | None = None) -> dict[str, R]:
         """One exchange. Returns the well-formed replies in name order, and notes the rest."""
-        answers = self._exchange(requests)
+        answers = self._exchange(requests, terms)
         for _ in range(RESENDS):
             if lost := {name: request for name, request in requests.items() if name in self._lost}:
-                answers |= self._exchange(lost)
+                answers |= self._exchange(lost, terms)
         # Going on would use up the rounds without training, and leave nothing worth resuming.
         if (lost_members := sorted(self._lost & {*self.members})) and not self.quorate(
             len(self.members) - len(lost_members), len(self.members)
@@ -112,9 +113,10 @@ class Federation:
                 self.ledger.note(f"{name}: sent a malformed reply, which was refused")
         return replies
 
-    def _exchange(self, requests: Mapping[str, Request]) -> dict[str, Message | None]:
+    def _exchange(self, requests: Mapping[str, Request], terms: Terms | None) -> dict[str, Message | None]:
+        news = {name: replace(self._news(name, one), terms=terms or self.terms) for name, one in requests.items()}
         messages = [
-            Message(wire.encode(request=request, news=self._news(name, request)), self._nodes[name], request.route)
+            Message(wire.encode(request=request, news=news[name]), self._nodes[name], request.route)
             for name, request in requests.items()
         ]
         self.ledger.exchanges += 1
@@ -133,12 +135,14 @@ class Federation:
                 self._lost.add(name)
         return answers
 
-    def ask_all(self, request: Request[R], names: Iterable[str] | None = None) -> dict[str, R]:
+    def ask_all(
+        self, request: Request[R], names: Iterable[str] | None = None, terms: Terms | None = None
+    ) -> dict[str, R]:
         """An exchange that the run cannot do without, so those who fail are asked once more."""
         requests = dict.fromkeys(self.members if names is None else names, request)
-        replies = self.ask(requests)
+        replies = self.ask(requests, terms)
         if failed := {name: request for name in requests if name not in replies}:
-            replies = dict(sorted((replies | self.ask(failed)).items()))
+            replies = dict(sorted((replies | self.ask(failed, terms)).items()))
         if not self.quorate(len(replies), len(requests)):
             blamed = tuple(f"{name}: " for name in requests if name not in replies)
             raise UserError(

@@ -13,6 +13,7 @@ from fedcarbon import __version__
 from fedcarbon.errors import UserError, choices
 from fedcarbon.frequency import Frequency
 from fedcarbon.job import MAX_HORIZON, Job, Task
+from fedcarbon.privacy.settings import privacy_of, protects
 from fedcarbon.protocol.messages import Description, SiteInfo, Window
 
 MAX_PARTS = 8
@@ -47,7 +48,9 @@ def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None)
         return task
     calendars = Counter(site.calendar for site in sites)
     pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
-    return replace(task, calendars=tuple(pooled), participants=tuple(contributors))
+    # A tree's splits are one site's own, and no sum or noise could hide them.
+    proposers = () if protects(privacy_of(job.privacy)) else tuple(contributors)
+    return replace(task, calendars=tuple(pooled), participants=proposers)
 
 
 def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequency) -> Window:

@@ -9,13 +9,16 @@ from fedcarbon.conditions import Conditions
 from fedcarbon.errors import UserError
 from fedcarbon.job import Job, Task
 from fedcarbon.models.base import ROUNDS
-from fedcarbon.protocol.messages import Initialize, Phase, Prepare, Step, Train
-from fedcarbon.protocol.rules import model_of, strategy_of
+from fedcarbon.privacy.account import Account
+from fedcarbon.privacy.settings import DP, SecAgg, privacy_of
+from fedcarbon.protocol.messages import Initialize, Phase, Prepare
+from fedcarbon.protocol.rules import check_privacy, model_of, strategy_of
 from fedcarbon.seeds import generator
+from fedcarbon.server.channels.clear import Channel
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.federation import Federation
-from fedcarbon.state import Array, Arrays, summed
-from fedcarbon.strategies.base import Strategy, shares
+from fedcarbon.state import Array, Arrays
+from fedcarbon.strategies.base import Strategy
 
 LARGEST_WEIGHT = 1e4  # trained weights are of order one
 DIVERGED = "the weights diverged, so the last good model was kept; lower strategy.server_rate or model.learning_rate"
@@ -29,6 +32,10 @@ class SharedModel:
     task: Task
     sums: dict[str, Arrays]  # by stage
     state: Arrays  # the strategy's
+    account: Account = field(default_factory=Account)
+
+    def __post_init__(self) -> None:
+        self.account.check(privacy_of(self.job.privacy))
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,20 @@ class Fit:
         """The other members hear the results with their next request, and do their local work then."""
         return self.job.contributors(self.federation.members)
 
+    @property
+    def _channel(self) -> Channel:
+        """The protected ones load Flower's legacy server, which other runs can do without."""
+        privacy, parts = privacy_of(self.job.privacy), (self.federation, self.at, self.save)
+        if isinstance(privacy, DP):
+            from fedcarbon.server.channels.noised import NoisedChannel
+
+            return NoisedChannel(*parts, privacy)
+        if isinstance(privacy, SecAgg):
+            from fedcarbon.server.channels.masked import MaskedChannel
+
+            return MaskedChannel(*parts, privacy)
+        return Channel(*parts)
+
     def _prepare(self, request: Prepare) -> None:
         replies = self.federation.ask_all(request, self.federation.everyone)
         refused = [f"{site}: {reason}" for reply in replies.values() for site, reason in reply.refused.items()]
@@ -64,15 +85,13 @@ class Fit:
         self.federation.enrol(request, unfit=[name for name, reply in replies.items() if not reply.sites])
         if not self._contributors:
             raise UserError("only sites in holdout have enough data; name fewer, or set a later test_start")
+        check_privacy(self.job, len(self._contributors))
         for note in refused:
             self.at.ledger.note(note)
 
     def _add_up(self, stage: str) -> None:
-        """Sums the sites' statistics by name. A site sends only the names that it has."""
         if stage not in self.at.sums:
-            replies = self.federation.ask_all(Step(stage), self._contributors)
-            sent = {name: reply.arrays for name, reply in replies.items()}
-            self.at.sums[stage] = summed(sent[name] for name in self.federation.sound(sent, shapes=None))
+            self.at.sums[stage] = self._channel.add_up(stage, self._contributors)
             self.save()
         self.federation.announce(stage, lambda _: self.at.sums[stage])
 
@@ -83,17 +102,16 @@ class Fit:
         for number in range(at.round + 1, phase.rounds + 1):
             asked = self._sample(phase, number)
             reached = [name for name in asked if not self.conditions.drops(self.job.seed, name, phase.name, number)]
-            replies = federation.ask({name: Train(number, strategy.broadcast(at.state, name)) for name in reached})
-            sent = {name: reply.arrays for name, reply in replies.items()}
-            updates = {name: replies[name] for name in federation.sound(sent, strategy.shapes(at.state))}
-            if not federation.quorate(len(updates), len(asked)) or not _enough(strategy, len(updates)):
-                at.ledger.note(f"round {number}: only {len(updates)} of {len(asked)} updates; the model was kept")
-            elif _diverged(proposed := strategy.aggregate(at.state, updates)):
+            broadcasts = {name: strategy.broadcast(at.state, name) for name in reached}
+            got = self._channel.gather(number, broadcasts, len(asked), strategy)
+            if not federation.quorate(got.sites, len(asked)) or not _enough(strategy, got.sites):
+                at.ledger.note(f"round {number}: only {got.sites} of {len(asked)} updates; the model was kept")
+            elif _diverged(proposed := strategy.aggregate(at.state, got.updates) if got.updates else at.state):
                 at.ledger.note(DIVERGED)
             else:
                 at.state = proposed
-            loss = (shares(updates) * [update.loss for update in updates.values()]).sum() if updates else np.nan
-            at.ledger.losses.setdefault(phase.name, []).append(float(loss))
+            if got.loss is not None:
+                at.ledger.losses.setdefault(phase.name, []).append(got.loss)
             at.round = number
             self.save()
             federation.progress(f"{phase.name} fit: round {number}", number / phase.rounds)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 import numpy as np
 from pydantic import Field, FiniteFloat, PositiveInt
@@ -24,8 +24,19 @@ class Update:
     steps: PositiveInt
     loss: Annotated[FiniteFloat, Field(ge=0)]
 
+    @classmethod
+    def bare(cls, arrays: Arrays) -> "Update":
+        """With counts and a loss that say nothing."""
+        return cls(arrays, 1, 1, 0.0)
+
+    def weighted(self) -> Arrays:
+        """Terms whose sums over the sites give the mean delta and the mean loss."""
+        terms = {"delta": self.arrays["delta"], "loss": self.loss, "rows": 1}
+        return {key: np.asarray(self.rows * np.asarray(term, np.float64)) for key, term in terms.items()}
+
 
 Updates = Mapping[str, Update]  # by participant, in name order
+EVERYONE = ""  # stands for the sender of a mean
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,9 @@ class Trainer(Protocol):
 @dataclass(frozen=True)
 class Strategy(ABC):
     """Rules are pure: the server's `state` and a site's `memory` go in and come out as arrays, so both can be saved."""
+
+    # What `aggregate` must see: the mean delta, each site's delta, or more. Privacy may not allow it.
+    needs: ClassVar[Literal["mean", "deltas", "more"]] = "more"
 
     finetune: Annotated[int, Field(ge=0, le=10_000)] = 0  # rounds that each site trains alone on its final weights
 

@@ -8,5 +8,7 @@ from fedcarbon.strategies.base import Strategy, Updates, mean_delta
 
 @dataclass(frozen=True)
 class FedAvg(Strategy):
+    needs = "mean"
+
     def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
         return {"weights": state["weights"] + mean_delta(updates)}

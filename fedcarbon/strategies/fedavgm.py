@@ -8,6 +8,8 @@ from fedcarbon.strategies.base import Decay, Rate, Strategy, Updates, mean_delta
 
 @dataclass(frozen=True)
 class FedAvgM(Strategy):
+    needs = "mean"
+
     server_rate: Rate = 1.0
     momentum: Decay = 0.5
 

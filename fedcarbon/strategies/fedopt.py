@@ -17,6 +17,8 @@ from fedcarbon.strategies.base import Decay, Rate, Strategy, Updates, mean_delta
 
 @dataclass(frozen=True)
 class FedOpt(Strategy):
+    needs = "mean"
+
     server_rate: Rate = 0.02
     beta_1: Decay = 0.5
     tau: Rate = 0.01

@@ -10,5 +10,7 @@ from fedcarbon.strategies.base import Strategy, Updates, stacked
 
 @dataclass(frozen=True)
 class Median(Strategy):
+    needs = "deltas"
+
     def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
         return {"weights": state["weights"] + np.median(stacked(updates), axis=0)}

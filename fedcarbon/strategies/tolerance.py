@@ -13,6 +13,7 @@ from fedcarbon.strategies.base import Strategy
 class Tolerant(Strategy):
     """A rule that bears f faulty updates among `per_fault` f + `spare`. It ignores row counts, which can be faked."""
 
+    needs = "deltas"
     per_fault: ClassVar[int]
     spare: ClassVar[int]
 

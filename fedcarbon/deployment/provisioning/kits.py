@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from fedcarbon import catalog
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.errors import UserError
+from fedcarbon.privacy.policy import Policy
 from fedcarbon.state import replacing
 
 _DNS_NAME = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
@@ -134,6 +135,7 @@ class SiteKit(Kit):
     role = "site"
     name: SiteName
     data: DataSettings | None = None  # set at the site, and never sent
+    policy: Policy = field(default_factory=Policy)
 
     @property
     def key(self) -> Path:

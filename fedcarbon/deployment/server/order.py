@@ -13,6 +13,7 @@ from pydantic import Field, PositiveInt
 from fedcarbon import api
 from fedcarbon.deployment.ticket import RunName
 from fedcarbon.errors import UserError
+from fedcarbon.protocol.rules import check_privacy
 from fedcarbon.server.checkpoint import FREE
 from fedcarbon.settings import Settings, parse
 
@@ -48,6 +49,7 @@ class Order:
         settings = api.continuing(runs / self.earlier, tree) if self.earlier else parse(tree)
         if settings.mode == "centralized":
             raise UserError("mode=centralized needs all the data in one place; use federated or local")
+        check_privacy(settings)
         return settings
 
     def target(self, runs: Path) -> Path:

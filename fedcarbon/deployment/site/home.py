@@ -1,12 +1,18 @@
 """Where a deployed site keeps its things. The site alone decides this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedcarbon.client.gate import Gate
+from fedcarbon.client.guard import Guard
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning.kits import SiteKit
-from fedcarbon.deployment.ticket import RUNS
+from fedcarbon.deployment.site.workspace import Workspace
+from fedcarbon.deployment.ticket import RUNS, Ticket
+from fedcarbon.privacy.ledger import BudgetLedger
+from fedcarbon.privacy.policy import Policy
+
+_NO_RUN = "_no-run"
 
 
 @dataclass(frozen=True)
@@ -14,14 +20,23 @@ class Home:
     folder: Path
     name: str
     data: DataSettings | None
+    policy: Policy = field(default_factory=Policy)
 
     @classmethod
     def of(cls, kit: SiteKit) -> "Home":
-        return cls(kit.folder, kit.name, kit.data)
+        return cls(kit.folder, kit.name, kit.data, kit.policy)
 
-    def gate(self, run: str | None) -> Gate:
+    def gate(self, ticket: Ticket | None) -> Gate:
         """Its logs lie outside the runs' folders, and so cover those runs too that were never finished."""
-        return Gate(self.folder / "sent" / f"{run or '_no-run'}.jsonl")
+        run, space = (ticket.name, self.workspace(ticket)) if ticket else (_NO_RUN, Workspace(self.work / _NO_RUN))
+        return Gate(self.folder / "sent" / f"{run}.jsonl", Guard(space.outbox, self.ledger, run, self.policy))
+
+    @property
+    def ledger(self) -> BudgetLedger:
+        return BudgetLedger(self.folder / "budget.json")
+
+    def workspace(self, ticket: Ticket) -> Workspace:
+        return Workspace(self.work / f"{ticket.name}.{ticket.token}")
 
     def results(self, run: str) -> Path:
         return self.folder / RUNS / run

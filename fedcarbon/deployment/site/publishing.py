@@ -13,13 +13,13 @@ from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
 from fedcarbon.deployment.ticket import Ticket
-from fedcarbon.evaluation import metrics
 from fedcarbon.models.base import ROUNDS
-from fedcarbon.operations import gather
 from fedcarbon.operations.folder import building
 from fedcarbon.operations.record import Recorder
 from fedcarbon.operations.review import review
 from fedcarbon.operations.saved import SHARED, Continuation
+from fedcarbon.privacy.account import Account
+from fedcarbon.privacy.settings import privacy_of
 from fedcarbon.protocol.messages import Window
 from fedcarbon.protocol.rules import strategy_of
 from fedcarbon.server.app import Outcome
@@ -29,8 +29,11 @@ from fedcarbon.settings import Settings
 
 
 def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final: ParticipantState) -> None:
-    panel, shared, sent = intake.panel(), _shared(final), home.gate(ticket.name).log
     earlier = home.results(ticket.earlier) if ticket.earlier else None
+    spent = home.ledger.costs().get(ticket.name, 0.0)
+    if earlier and earlier.exists():
+        spent += state.load(earlier / SHARED, SharedModel).account.spent
+    panel, shared, sent = intake.panel(), _shared(final, spent), home.gate(ticket).log
     settings = Settings(**vars(shared.job), data=intake.data, run=str(earlier) if earlier else None)
     started = time.perf_counter() - (time.time() - space.intake.stat().st_mtime)
     recorder = Recorder("update" if earlier else "run", settings, panel, started)
@@ -41,17 +44,16 @@ def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final:
         state.save(folder / SHARED, shared)
         if earlier:
             recorder.extra |= review(earlier, Continuation(shared, panel, intake.saved), folder)
-        scores = {made.site: metrics.scores(made) for made in gather.outlooks(folder, [home.name], "backtest")}
         window = state.load(space.window, Window) if space.window.exists() else None
         entries = [json.loads(line) for line in sent.read_text("utf-8").splitlines() if line.endswith("}")]
         ledger = Ledger(len(entries), bytes_from_sites=sum(entry.get("bytes", 0) for entry in entries))
-        recorder.finish(folder, Outcome(shared, window, scores if window else {}, ledger))
+        recorder.finish(folder, Outcome(shared, window, {}, ledger))
     space.finished.touch()
 
 
-def _shared(final: ParticipantState) -> SharedModel:
-    """As the site knows it: the sums that it was told, and the weights that it ended with."""
+def _shared(final: ParticipantState, spent: float) -> SharedModel:
+    """As the site knows it: the sums that it was told, the weights that it ended with, and what it paid."""
     job, sums = final.setup.job, dict(final.results)
     trained = sums.pop(ROUNDS, None)
     weights = strategy_of(job).start(trained["weights"].astype(np.float64)) if trained else {}
-    return SharedModel(job, final.setup.task, sums, weights)
+    return SharedModel(job, final.setup.task, sums, weights, Account.of(privacy_of(job.privacy), spent))

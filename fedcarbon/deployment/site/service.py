@@ -13,8 +13,10 @@ from fedcarbon.deployment.processes import Say, outlast, tethered, until_stopped
 from fedcarbon.deployment.provisioning import keys
 from fedcarbon.deployment.provisioning.kits import SiteKit
 from fedcarbon.deployment.site import greeting
+from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import own_panel
 from fedcarbon.errors import UserError
+from fedcarbon.privacy.accountant import epsilon_of
 
 RETRY = 2  # seconds
 
@@ -24,6 +26,9 @@ def serve(kit: SiteKit, data: DataSettings | None, say: Say) -> None:
     keys.private_key(kit.key)
     with until_stopped(), kit.occupied():
         kit = _with_data(kit, data, say)
+        if kit.policy.epsilon:
+            spent = epsilon_of(sum(Home.of(kit).ledger.costs().values()), kit.policy.delta)
+            say(f"Privacy budget: {spent:g} spent of {kit.policy.bound}")
         try:
             while True:
                 _reach(kit, say)

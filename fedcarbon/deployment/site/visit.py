@@ -40,7 +40,7 @@ class Visit:
 
     @property
     def gate(self) -> Gate:
-        return self.home.gate(self.ticket.name if self.ticket else None)
+        return self.home.gate(self.ticket)
 
     def handle(self, request: Request, news: News) -> object:
         try:
@@ -54,7 +54,7 @@ class Visit:
             raise
 
     def _answer(self, ticket: Ticket, request: Request, news: News) -> object:
-        space = Workspace(self.home.work / f"{ticket.name}.{ticket.token}")
+        space = self.home.workspace(ticket)
         if isinstance(request, Describe) or not space.intake.exists():
             self._begin(ticket, space)
         with _private("load its state"):

@@ -29,6 +29,10 @@ class Workspace:
         return self.folder / "window.safetensors"
 
     @property
+    def outbox(self) -> Path:
+        return self.folder / "outbox"
+
+    @property
     def finished(self) -> Path:
         return self.folder / "finished"
 

@@ -51,15 +51,15 @@ class Fitter:
         statistics: Arrays = {}
         for name in [TOTAL, *major] if len(major) > 1 else [TOTAL]:
             fit.components[name], adjusted = self._component(name, names, None)
-            if self._mature and self._shares(name) and (history.country or "") in self.task.calendars:
+            if self.mature and self._shares(name) and (history.country or "") in self.task.calendars:
                 shape = climatology.shape(adjusted, almanac(history, self.task.horizon, names))
-                statistics[self._calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
+                statistics[self.calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
         return fit, statistics
 
     def equations(self, fit: StatisticalFit, calendars: Arrays) -> tuple[dict[str, Equations], Arrays]:
         """Takes in the pooled calendar, fits ARIMA, and sets up the regressions."""
         for name in fit.components:
-            if (sums := calendars.get(self._calendar_key(name, fit.holidays))) is not None:
+            if (sums := calendars.get(self.calendar_key(name, fit.holidays))) is not None:
                 fit.components[name], _ = self._component(name, fit.holidays, sums[1:] / sums[0])
                 fit.peers = max(fit.peers, sums[0])
         if self.model.arima:
@@ -88,13 +88,13 @@ class Fitter:
         return statistical
 
     @property
-    def _mature(self) -> bool:
+    def mature(self) -> bool:
         return is_mature(len(self.history.values), self.task.frequency)
 
     def _shares(self, name: str) -> bool:
         return self.model.pool and name in (TOTAL, *self.task.parts) and self.history.values.count() >= ROWS_TO_SHARE
 
-    def _calendar_key(self, name: str, holidays: tuple[str, ...]) -> str:
+    def calendar_key(self, name: str, holidays: tuple[str, ...]) -> str:
         # Another release of `holidays` may name other days, and its columns would not line up.
         return f"{self.history.country}/{zlib.crc32(repr(holidays).encode()):08x}/{name}"
 
@@ -107,7 +107,7 @@ class Fitter:
         )
         effects = calendar_effects(z, calendar, self.task.frequency, prior)
         _, adjusted = adjust(z, calendar, effects)
-        trust = 0.01 if pooled is None or self._mature else 1.0
+        trust = 0.01 if pooled is None or self.mature else 1.0
         return Component(scale, effects, typical_step(adjusted), shape, trust), adjusted
 
     def _errors(self, statistical: Statistical) -> tuple[Array, Array]:

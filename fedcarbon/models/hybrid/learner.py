@@ -11,7 +11,7 @@ from fedcarbon.job import Task
 from fedcarbon.models import boosting
 from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
 from fedcarbon.models.forest import Forest
-from fedcarbon.models.hybrid import blend
+from fedcarbon.models.hybrid import blend, release
 from fedcarbon.models.hybrid.dynamics import Equations
 from fedcarbon.models.hybrid.examples import Examples
 from fedcarbon.models.hybrid.fitting import Fitter
@@ -73,6 +73,12 @@ class HybridLearner(Learner):
             "blend": self._blend,
         }[name](results)
 
+    def release(self, stage: str, statistics: Arrays) -> Arrays:
+        ((site, fitter),) = self._fitters.items()
+        if stage == "calendar":
+            return release.calendar(fitter, self.state.fits[site], statistics)
+        return release.dynamics(fitter, self.state.equations[site])
+
     def objective(self) -> Objective:
         from fedcarbon.models.hybrid.objective import NetworkObjective
 
@@ -99,13 +105,15 @@ class HybridLearner(Learner):
     def _dynamics(self, results: Results) -> Arrays:
         statistics = []
         for site, fitter in self._fitters.items():
-            self.state.equations[site], own = fitter.equations(self.state.fits[site], results["calendar"])
+            sums = release.calendar_sums(fitter, self.state.fits[site], results["calendar"])
+            self.state.equations[site], own = fitter.equations(self.state.fits[site], sums)
             statistics.append(own)
         return summed(statistics)
 
     def _features(self, results: Results) -> Arrays:
         for site, fitter in self._fitters.items():
-            statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), results["dynamics"])
+            sums = release.dynamics_sums(fitter, self.state.equations[site], results["dynamics"])
+            statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), sums)
             self.state.examples[site] = Examples.of(statistical, fitter.history, self._task)
         return {}
 

@@ -35,6 +35,10 @@ class Hybrid(Model):
         trees = [f"trees {number}" for number in range(exchanges)]
         return ("calendar", "dynamics", "features", *[ROUNDS] * self.lstm, *trees, "blend")
 
+    def releases(self, task: Task) -> dict[str, float]:
+        """Pooled coefficients help only a site that has a pooled calendar to apply them to."""
+        return {"calendar": 0.8, "dynamics": 0.2} if self.pool and task.calendars else {}
+
     def width(self, task: Task) -> int:
         """Of the LSTM. Weekly and coarser data has few rows to fill a large one."""
         return self.hidden or (40 if task.frequency.seconds <= DAY else 16)

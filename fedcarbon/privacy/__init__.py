@@ -1,0 +1,1 @@
+"""Differential privacy and secure sums, as settings and as maths on arrays."""
