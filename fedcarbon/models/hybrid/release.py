@@ -1,39 +1,41 @@
 """The hybrid's summed stages under differential privacy: two short vectors, and what a young site makes of them.
 
-Noise grows with the number of values, so a site gives only its total's calendar and one set of coefficients. Whether
-it gives them follows from its first date and its calendar, which are public. A site that has seen a whole year gains
-little from the pool, so it leaves the noisy means alone.
+Whether a site gives them follows from its dates and its calendar, which are public. A site that has seen a whole year
+gains little from the pool, so it leaves the noisy means alone.
 """
 
 import numpy as np
 
-from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.job import Task
 from fedcarbon.models.almanac import almanac
 from fedcarbon.models.base import VARIANCE
 from fedcarbon.models.hybrid.climatology import HARMONICS, SHAPE_SIZE
 from fedcarbon.models.hybrid.dynamics import Equations
 from fedcarbon.models.hybrid.fitting import Fitter
-from fedcarbon.models.hybrid.regressors import TOTAL
+from fedcarbon.models.hybrid.regressors import TOTAL, values_of
 from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.state import Array, Arrays
 
 COEFFICIENTS = "coefficients"
 # Each pair is a factor that gives a block its part of the unit length, and the size expected of its values after that.
-CURVE, MONTHS, COMMON, RARE = (0.3, 0.14), (1.5, 0.08), (5.0, 0.13), (3.0, 0.02)
-DYNAMICS = 0.9, 0.15
-PART_SHARE = 0.65  # a part's scale is more nearly linear, so the same swing is smaller on it
+CURVE, MONTHS, COMMON, RARE = (0.33, 0.1), (2.0, 0.07), (7.5, 0.12), (4.5, 0.02)
+DYNAMICS = 0.8, 0.06
+PART_SCALE = 0.6  # a part's scale is more nearly linear, so the same swing is smaller on it than on the total's
+PART_SPREAD = 0.7  # how far parts differ, against the size of what they have in common
 _SITES = 2.0  # the fewest that make a pool; only the peers' share of it counts
 
 
 def calendar(fitter: Fitter, fit: StatisticalFit, statistics: Arrays) -> Arrays:
+    """(parts, values). Each row is weighted by the root of the part's share, so more parts need no more length."""
     if not fitter.mature or (fitter.history.country or "") not in fitter.task.calendars:
         return {}
-    key, (factors, _) = fitter.calendar_key(TOTAL, fit.holidays), _blocks(fitter.history, fitter.task, fit)
-    return {key: factors * (statistics[key][1:] if key in statistics else 0.0)}
+    key, (factors, _), roots = fitter.calendar_key(TOTAL, fit.holidays), _blocks(fitter, fit), _roots(fitter)
+    total = PART_SCALE * statistics.get(key, np.zeros(1 + len(factors)))
+    rows = [statistics.get(fitter.calendar_key(name, fit.holidays), total) for name in fitter.task.parts] or [total]
+    return {key: roots * factors * np.array(rows)[:, 1:]}
 
 
 def dynamics(fitter: Fitter, equations: dict[str, Equations]) -> Arrays:
+    """The total's own coefficients, averaged over the leads."""
     if not fitter.mature:
         return {}
     by_knot, _ = equations[TOTAL].solve({}, TOTAL, np.inf, 0)
@@ -47,12 +49,15 @@ def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Arrays) -> Arrays
         return result
     if fitter.mature or key not in result:
         return {}
-    factors, sizes = _blocks(fitter.history, fitter.task, fit)
-    trust, sums = _trust(sizes, result[key + VARIANCE]), {}
+    (factors, sizes), roots, variance = _blocks(fitter, fit), _roots(fitter), result[key + VARIANCE]
+    common, trust = (roots * result[key]).sum(axis=0), _trust(sizes, variance)
+    spread = (PART_SPREAD * sizes) ** 2
+    departures = (result[key] - roots * common) * spread * roots / (spread * roots**2 + variance)
+    by_part, sums = dict(zip(fitter.task.parts, departures, strict=False)), {}
     for name, component in fit.components.items():
+        pooled = (trust * common + by_part.get(name, 0)) / factors / (PART_SCALE if name == TOTAL else 1)
         own = np.r_[np.zeros(SHAPE_SIZE), component.effects]
-        pooled = result[key] / factors * (1 if name == TOTAL else PART_SHARE)
-        sums[fitter.calendar_key(name, fit.holidays)] = _SITES * trust.max() * np.r_[1, own + trust * (pooled - own)]
+        sums[fitter.calendar_key(name, fit.holidays)] = _SITES * np.r_[1, pooled + (1 - trust) * own]
     return sums
 
 
@@ -62,12 +67,12 @@ def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Array
         return result
     if fitter.mature:
         return {}
-    factor, size = DYNAMICS
-    pooled = _trust(size, result[COEFFICIENTS + VARIANCE]) * result[COEFFICIENTS] / factor
-    sums: Arrays = {}
+    trust = _trust(DYNAMICS[1], result[COEFFICIENTS + VARIANCE])
+    pooled, sums = trust * result[COEFFICIENTS] / DYNAMICS[0], {}
     for name, own in equations.items():
         unit = Equations(np.eye(len(pooled)) + 0 * own.gram, pooled + 0 * own.moments, 0 * own.penalty)
-        sums |= {key: _SITES * array for key, array in unit.statistics(name).items()}
+        # The noisier the pool, the smaller the peers' share of it, and the weaker its pull.
+        sums |= {key: _SITES / trust * array for key, array in unit.statistics(name).items()}
     return sums
 
 
@@ -79,8 +84,15 @@ def _trust(size: Array | float, variance: Array) -> Array:
     return size**2 / (size**2 + variance)
 
 
-def _blocks(history: SiteSeries, task: Task, fit: StatisticalFit) -> Array:
+def _roots(fitter: Fitter) -> Array:
+    """(parts, 1), of length one. A site without the task's parts weighs them alike."""
+    sizes = np.array([np.nanmean(np.abs(values_of(fitter.history, name))) for name in fitter.task.parts or [TOTAL]])
+    sizes = sizes if sizes.any() else sizes + 1
+    return np.sqrt(sizes / sizes.sum())[:, None]
+
+
+def _blocks(fitter: Fitter, fit: StatisticalFit) -> Array:
     """(factor and size, values). The curve is of increments, which shrink with the step."""
-    columns = almanac(history, task.horizon, fit.holidays)
-    blocks = (CURVE[0] * task.frequency.per_year, CURVE[1]), MONTHS, COMMON, RARE
+    columns = almanac(fitter.history, fitter.task.horizon, fit.holidays)
+    blocks = (CURVE[0] * fitter.task.frequency.per_year, CURVE[1]), MONTHS, COMMON, RARE
     return np.repeat(blocks, [2 * HARMONICS, 12, columns.common.shape[1], columns.rare.shape[1]], axis=0).T
