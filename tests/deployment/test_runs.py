@@ -191,7 +191,7 @@ def test_a_fault_in_a_sites_file_is_told_to_its_operator_and_not_to_the_server(l
     run = link.run(NAIVE)
     assert "2020-01-05" in caplog.text
     assert run.info["notes"] == [f"{link.names[0]}: could not read its data; the site's own output says why"]
-    assert "could not read" in link.homes[2].gate("first").log.read_text()
+    assert "could not read" in link.homes[2].gate(TICKET).log.read_text()
 
 
 def test_a_site_drops_the_work_of_runs_that_are_finished_or_begun_afresh(link):
@@ -239,7 +239,7 @@ def test_a_site_on_another_version_says_so(link, caplog):
 @pytest.mark.parametrize("route", ["query", "train.round"])
 def test_a_message_outside_the_protocol_is_declined_and_logged(link, route):
     assert "runs only fedcarbon" in link.ask(Describe(), route=route).error.reason
-    assert json.loads(link.homes[2].gate("first").log.read_text())["request"] == route
+    assert json.loads(link.homes[2].gate(TICKET).log.read_text())["request"] == route
 
 
 def test_flowers_simulated_nodes_are_the_demos_sites(link, monkeypatch):

@@ -68,7 +68,8 @@ def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Array
     if fitter.mature:
         return {}
     trust = _trust(DYNAMICS[1], result[COEFFICIENTS + VARIANCE])
-    pooled, sums = trust * result[COEFFICIENTS] / DYNAMICS[0], {}
+    pooled = trust * result[COEFFICIENTS] / DYNAMICS[0]
+    sums: Arrays = {}
     for name, own in equations.items():
         unit = Equations(np.eye(len(pooled)) + 0 * own.gram, pooled + 0 * own.moments, 0 * own.penalty)
         # The noisier the pool, the smaller the peers' share of it, and the weaker its pull.
