@@ -132,7 +132,7 @@ def test_an_update_sends_nothing_once_the_budget_is_spent_and_only_the_rest_if_i
     assert [epsilon_for(np.sqrt(paid)), third.info["privacy"]["epsilon"]] == pytest.approx([6, 6], abs=1e-4)
 
     fresh = frame[frame.site == "West"].assign(site="Fresh")
-    assert len(fedcarbon.forecast(third, fresh, output=tmp_path / "fresh").forecast.dropna()) == 3
+    assert fedcarbon.forecast(third, fresh, output=tmp_path / "fresh").forecast.forecast.count() == 3
     for command in fedcarbon.update, fedcarbon.forecast:
         for change in "none", {"noise": "server"}:
             with pytest.raises(UserError, match="fixed by the saved run"):
