@@ -15,7 +15,6 @@ from fedcarbon.strategies.base import Pull, Trained
 
 BETAS = 0.8, 0.99  # short memories, since the weights jump at every aggregation
 EPSILON = 1e-8
-WEIGHT_DECAY = 0.5
 _FREE = Pull()
 
 
@@ -55,6 +54,6 @@ class LocalTrainer:
             first = BETAS[0] * first + (1 - BETAS[0]) * gradient
             second = BETAS[1] * second + (1 - BETAS[1]) * gradient**2
             step = first / (1 - BETAS[0] ** count) / (np.sqrt(second / (1 - BETAS[1] ** count)) + EPSILON)
-            weights = weights * (1 - rate * WEIGHT_DECAY) - rate * step
+            weights = weights * (1 - rate * self.objective.weight_decay) - rate * step
         self.optimizers[track] = {"first": first, "second": second, "count": np.array(count)}
         return Trained(weights, total / len(losses), self.objective.rows, len(losses), float(np.mean(losses)))

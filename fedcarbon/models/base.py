@@ -42,6 +42,7 @@ class Objective(Protocol):
     """A loss over a flat vector of weights, for the training loop."""
 
     learning_rate: float
+    weight_decay: float
     rows: int
 
     @property

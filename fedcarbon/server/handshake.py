@@ -17,6 +17,7 @@ from fedcarbon.privacy.settings import privacy_of, protects
 from fedcarbon.protocol.messages import Description, SiteInfo, Window
 
 MAX_PARTS = 8
+MAX_YEARS_AHEAD = 100
 SITES_TO_POOL_A_CALENDAR = 3  # with fewer, a sum would be little more than one site's own seasonal shape
 TEST_SHARE = 0.2
 
@@ -82,6 +83,8 @@ def _horizon(job: Job, frequency: Frequency) -> int:
     needed = round(needed) if frequency.unit == "month" else math.ceil(needed)
     if needed > MAX_HORIZON:
         raise UserError(f"these totals need {needed:,} leads, above the limit of {MAX_HORIZON:,}; use coarser data")
+    if job.horizon and job.horizon > MAX_YEARS_AHEAD * frequency.per_year:
+        raise UserError(f"horizon={job.horizon} is over {MAX_YEARS_AHEAD} years of {frequency} data; lower it")
     return job.horizon or max(frequency.horizon, needed)
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from panels import SMALL_HYBRID, single, table
 
-from fedcarbon.client.training import BETAS, EPSILON, WEIGHT_DECAY, LocalTrainer
+from fedcarbon.client.training import BETAS, EPSILON, LocalTrainer
 from fedcarbon.models.arima import Arima
 from fedcarbon.models.garch import Garch
 from fedcarbon.models.hybrid import network
@@ -74,7 +74,7 @@ def test_the_training_loop_takes_the_steps_of_pytorchs_adamw():
     targets = np.random.default_rng(0).normal(size=(12, 5)).astype("f4")
 
     class Bowl:
-        learning_rate, rows = 0.05, 12
+        learning_rate, weight_decay, rows = 0.05, 0.5, 12
 
         def batches(self, random):
             return iter(targets)
@@ -83,7 +83,7 @@ def test_the_training_loop_takes_the_steps_of_pytorchs_adamw():
             return 0.0, weights - batch
 
     weights = torch.ones(5, requires_grad=True)
-    optimizer = torch.optim.AdamW([weights], 0.05, BETAS, EPSILON, WEIGHT_DECAY)
+    optimizer = torch.optim.AdamW([weights], 0.05, BETAS, EPSILON, 0.5)
     for target in targets:
         weights.grad = weights.detach() - torch.from_numpy(target)
         optimizer.step()

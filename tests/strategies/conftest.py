@@ -18,6 +18,7 @@ class Bowl:
     steps: int = 5
     rows: int = 10
     learning_rate: float = 0.02
+    weight_decay: float = 0.0
     head: np.ndarray = field(default_factory=lambda: np.arange(SIZE) >= SIZE - 2)
 
     @property

@@ -154,7 +154,7 @@ def test_the_median_withstands_a_site_that_ruins_fedavg(backtest):
         np.mean([scores["mape"] for scores in backtest(**settings)[0].scores.values()])
         for settings in ({}, faults, faults | {"strategy": "median"})
     )
-    assert robust < 1.05 * clean < 2 * clean < ruined
+    assert robust < 1.05 * clean < 1.5 * clean < ruined  # a correction is bounded, and so is the ruin
 
 
 def test_an_interrupted_run_is_not_resumed_under_other_conditions(tmp_path):

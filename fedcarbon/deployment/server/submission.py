@@ -86,7 +86,7 @@ def _earlier(runs: Path, given: str) -> str:
     """From a run's name, or from a copy of its folder."""
     names = sorted(path.parent.name for path in runs.glob("[!.]*/run.json"))
     name = given
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(UserError, KeyError):
         name = Run(Path(given).expanduser()).info["deployment"]["name"]
     if name not in names:
         raise UserError(f"run={given} is not a run of this federation; {choices(name, names) if names else 'make one'}")

@@ -22,6 +22,8 @@ Batch = tuple[torch.Tensor, ...]
 
 
 class NetworkObjective:
+    weight_decay = 0.5
+
     def __init__(self, model: Hybrid, task: Task, examples: Sequence[Examples], signature: Array) -> None:
         self.learning_rate = model.learning_rate
         self.rows = sum(len(site.sequence) for site in examples)
