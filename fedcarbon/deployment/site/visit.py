@@ -101,7 +101,7 @@ def _restore(participant: Participant, path: Path) -> str:
 def _token(results: Path) -> str | None:
     try:
         return Run(results).info["deployment"]["token"]
-    except (OSError, ValueError, KeyError):
+    except (UserError, KeyError):
         return None
 
 
