@@ -155,7 +155,8 @@ def test_a_worker_that_hangs_misses_the_deadline_and_its_sites_rejoin(tmp_path, 
 def test_ctrl_c_ends_the_command_and_its_workers_without_a_traceback(tmp_path):
     arguments = ["run", "model=naive", "data.sites=2", "workers=2", "output=run"]
     script = f"""
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it ignored
 from fedcarbon.cli.main import main
 from fedcarbon.operations.record import Recorder
 Recorder.finish = lambda *_: time.sleep(60)

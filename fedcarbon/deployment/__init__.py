@@ -2,8 +2,6 @@
 
 import os
 
-import fedcarbon.protocol  # noqa: F401  (it switches off Flower's calls home, and must come before Flower)
-
 LOOPBACK = "127.0.0.1"
 
 # Flower's processes talk to each other over loopback, which an organisation's web proxy must never be asked to carry.
