@@ -19,6 +19,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 HOST = "fedcarbon.runtimes.host:Host"
+MOST_BY_DEFAULT = 8  # each takes over half a gigabyte, and they start before the number of sites is known
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -90,7 +91,8 @@ class Subprocess:
 @contextmanager
 def started(count: int | None, preload: Sequence[str] = ()) -> Iterator[list[Worker]]:
     """By default a worker for each core. They import `preload` while the caller reads the data."""
-    count = count or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = count or min(cores, MOST_BY_DEFAULT)
     if count == 1:
         yield [InProcess()]
         return
