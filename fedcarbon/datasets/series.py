@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from fedcarbon.frequency import Frequency
@@ -31,6 +32,11 @@ class SiteSeries:
         """The calendar, continued for `extra` steps past the last observation."""
         index = self.values.index
         return pd.date_range(index[0], periods=len(index) + extra, freq=index.freq)
+
+    def part(self, name: str) -> np.ndarray:
+        """NaN where the total is. A part that has no row where the total has one is zero there."""
+        part = np.nan_to_num(self.parts[name].to_numpy()) if name in self.parts else 0.0
+        return np.where(np.isnan(self.values.to_numpy()), np.nan, part)
 
     def position(self, time: datetime) -> int:
         """How many steps come before `time` on the site's own clock."""

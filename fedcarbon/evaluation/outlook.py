@@ -156,8 +156,8 @@ def _outlook(series: SiteSeries, job: Job, origins: Array, prediction: Predictio
 def _parts(series: SiteSeries, job: Job, prediction: Prediction, origins: Array) -> dict[str, Band]:
     """Where the model forecasts only the total, each part keeps its latest share of it."""
     every, total, bands = _with_past(series, origins), series.values.to_numpy(), {}
-    for name, column in series.parts.items():
-        values = np.where(np.isnan(total), np.nan, np.nan_to_num(column.to_numpy()))
+    for name in series.parts.columns:
+        values = series.part(name)
         share = carry_forward(np.divide(values, total, out=np.full(len(total), np.nan), where=total != 0))
         point = prediction.parts.get(name, prediction.point * share[every, None])
         errors = _errors(values, every, point, prediction.spread)

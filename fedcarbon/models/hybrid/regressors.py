@@ -57,12 +57,7 @@ class Covariates:
 
 
 def values_of(series: SiteSeries, name: str) -> Array:
-    """A part that has no row where the total has one is zero there."""
-    total = series.values.to_numpy()
-    if name == TOTAL:
-        return total
-    part = np.nan_to_num(series.parts[name].to_numpy()) if name in series.parts else 0.0
-    return np.where(np.isnan(total), np.nan, part)
+    return series.values.to_numpy() if name == TOTAL else series.part(name)
 
 
 def spans(frequency: Frequency) -> Array:

@@ -62,7 +62,7 @@ class Statistical:
             np.clip(self.regressors[name].at_origin, -limits, limits, out=self.regressors[name].at_origin)
         self.total = self.regressors[TOTAL]
         self._values = self.total.component.scale.backward(self.total.z)
-        self._minor = {name: carry_forward(values_of(series, name)) for name in series.parts.columns}
+        self._parts = {name: carry_forward(values_of(series, name)) for name in series.parts.columns}
         arima, adjusted = self.total.component.arima, self.total.adjusted
         self.residuals = np.where(self.total.observed, arima.residuals(adjusted) if arima else change(adjusted), np.nan)
 
@@ -75,7 +75,7 @@ class Statistical:
         top = moves.pop(TOTAL)
         bottom = sum(moves.values()) if moves else top
         z = scale.forward(self._values[now] + TOTAL_WEIGHT * top + (1 - TOTAL_WEIGHT) * bottom)
-        parts = {name: values[now] + moves.get(name, np.zeros(leads.shape)) for name, values in self._minor.items()}
+        parts = {name: values[now] + moves.get(name, np.zeros(leads.shape)) for name, values in self._parts.items()}
 
         conditions, size = self.conditions(origins, leads), fit.errors[leads - 1]
         if fit.volatility is not None:
