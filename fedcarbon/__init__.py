@@ -4,16 +4,16 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
     from fedcarbon.api import forecast, inspect, run, update
-    from fedcarbon.benchmark.command import compare
-    from fedcarbon.benchmark.tune import tune
     from fedcarbon.drivers.command import predict, regress
     from fedcarbon.drivers.kaya.command import kaya
     from fedcarbon.drivers.scenarios.command import scenario
-    from fedcarbon.operations.results import Run
+    from fedcarbon.experiments.benchmark.command import compare
+    from fedcarbon.experiments.tune.command import tune
+    from fedcarbon.storage.results import Run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,9 +31,9 @@ __all__ = [
     "update",
 ]
 _HOMES = {
-    "Run": "fedcarbon.operations.results",
-    "compare": "fedcarbon.benchmark.command",
-    "tune": "fedcarbon.benchmark.tune",
+    "Run": "fedcarbon.storage.results",
+    "compare": "fedcarbon.experiments.benchmark.command",
+    "tune": "fedcarbon.experiments.tune.command",
     "regress": "fedcarbon.drivers.command",
     "predict": "fedcarbon.drivers.command",
     "scenario": "fedcarbon.drivers.scenarios.command",

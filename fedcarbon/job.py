@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fedcarbon.catalog import Choice
-from fedcarbon.frequency import Frequency
+from fedcarbon.common.frequency import Frequency
 
 Mode = Literal["federated", "local", "centralized"]
 Rounds = Annotated[PositiveInt, Field(le=10_000)]
@@ -34,6 +33,20 @@ Names = Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], Listed]
 Distinct = AfterValidator(lambda values: tuple(sorted(set(values))))
 Level = Annotated[float, Field(gt=0, lt=1)]
 Quantiles = Annotated[tuple[Level, ...], Field(min_length=1, max_length=99), Listed, Distinct]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An entry of a config group, with the options that the user set on it."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def given(cls, entry: object, default: "Choice") -> "Choice":
+        """From what a user writes: nothing, a name, or options with or without a `name`."""
+        options = dict(entry) if isinstance(entry, dict) else {"name": entry} if entry else {}
+        return cls(str(options.pop("name", default.name)), options)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from pydantic import InstanceOf, TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
     Array = np.ndarray

@@ -19,10 +19,10 @@ from flwr.serverapp import ServerApp
 from flwr.simulation import run_simulation
 from threadpoolctl import threadpool_limits
 
+from fedcarbon.aggregation.messages import Describe, Prepare, Train
 from fedcarbon.cli.main import main
 from fedcarbon.client.app import client_app
 from fedcarbon.client.participant import ParticipantState
-from fedcarbon.protocol.messages import Describe, Prepare, Train
 from fedcarbon.server.app import server_app
 
 
@@ -64,5 +64,5 @@ def simulate(plan, members, workers, progress):
 
 
 if __name__ == "__main__":
-    with patch("fedcarbon.operations.commands.simulate", simulate):
+    with patch("fedcarbon.api.forecasting.simulate", simulate):
         sys.exit(main(["run", "workers=1", *sys.argv[1:]]))

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.frequency import DAILY
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation import metrics
-from fedcarbon.evaluation.outlook import Band, Outlook, iso
-from fedcarbon.frequency import DAILY
+from fedcarbon.evaluation.forecasts import Band, ForecastResult, iso
 from fedcarbon.report import run_page
 
 LEVELS = (0.1, 0.9)
@@ -28,13 +28,13 @@ def series(values, name="Plant", frequency=DAILY, freq="D", end="2024-03-31", un
     return SiteSeries(name, frequency, pd.Series(values, index, float), empty, empty, empty, unit=unit)
 
 
-def outlook(site, point, width=0.05, origins=None):
+def result(site, point, width=0.05, origins=None):
     """From the last observation, unless `origins` are given."""
     point, values = np.atleast_2d(point).astype(float), site.values.to_numpy()
     origins, ahead = (np.array([len(values) - 1]), point.shape[1]) if origins is None else (origins, 0)
     band = Band(point, np.stack([point - width * np.abs(point), point + width * np.abs(point)]))
     times, observed = iso(site.times(ahead), site.frequency), np.r_[values, np.full(ahead, np.nan)]
-    return Outlook(site.name, site.unit, times, observed, origins, LEVELS, band, values[origins], 1.0)
+    return ForecastResult(site.name, site.unit, times, observed, origins, LEVELS, band, values[origins], 1.0)
 
 
 def info(sites, scores=None, **changes):
@@ -61,9 +61,9 @@ def write_page(path, names, watch=lambda backtest: backtest):
     noise = random.uniform(0.98, 1.02, (len(origins), 28))
 
     def backtests():
-        return (outlook(site, site.values.mean() * noise, origins=origins) for site in sites)
+        return (result(site, site.values.mean() * noise, origins=origins) for site in sites)
 
-    forecasts = [outlook(site, site.values.mean() * noise[0]) for site in sites]
+    forecasts = [result(site, site.values.mean() * noise[0]) for site in sites]
     scores = dict.fromkeys(names, metrics.scores(next(backtests())))
     run_page.write(path, info(sites, scores), map(watch, backtests()), forecasts, sites)
     return path

@@ -14,8 +14,8 @@ import pytest
 import fedcarbon
 from fedcarbon import UserError, state
 from fedcarbon.cli.main import main
-from fedcarbon.operations.folder import checkpoint_in, partial_of
-from fedcarbon.runtimes import workers
+from fedcarbon.simulation import workers
+from fedcarbon.storage.folder import checkpoint_in, partial_of
 
 SETTINGS = {
     "data": {"sites": 3, "days": 200},
@@ -158,7 +158,7 @@ def test_ctrl_c_ends_the_command_and_its_workers_without_a_traceback(tmp_path):
 import signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it ignored
 from fedcarbon.cli.main import main
-from fedcarbon.operations.record import Recorder
+from fedcarbon.api.record import Recorder
 Recorder.finish = lambda *_: time.sleep(60)
 raise SystemExit(main({arguments!r}))
 """

@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedcarbon import spreadsheets
+from fedcarbon.storage import spreadsheets
 
 LABELS = st.text("=+-@'\",;\t\r\n a1\u4e2d", min_size=1, max_size=5)
 

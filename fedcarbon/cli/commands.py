@@ -2,8 +2,8 @@
 
 from fedcarbon import api
 from fedcarbon.cli import display
-from fedcarbon.errors import UserError
-from fedcarbon.settings import Tree
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf.settings import Tree
 
 
 def run(settings: Tree) -> None:
@@ -29,15 +29,15 @@ def update(settings: Tree) -> None:
 
 
 def reconcile(settings: Tree) -> None:
-    from fedcarbon.operations import reconciliation
+    from fedcarbon.api import reconciliation
 
     display.location(reconciliation.reconcile(settings))
 
 
 def benchmark(settings: Tree) -> None:
     # These take a second to import, which `run` spends while its workers start.
-    from fedcarbon.benchmark.command import Comparison, compare
     from fedcarbon.cli import leaderboard, regress
+    from fedcarbon.experiments.benchmark.command import Comparison, compare
 
     with display.progress() as progress:
         done = compare(progress=progress, **settings)

@@ -9,15 +9,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fedcarbon import api, catalog
+from fedcarbon import api
 from fedcarbon.cli import display
 from fedcarbon.cli.display import say
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
+from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning import issuing, units
 from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, ServerKit, SiteKit, SiteName, open_kit
-from fedcarbon.errors import UserError
 from fedcarbon.job import Listed
-from fedcarbon.settings import Tree, merge
 
 Days = Annotated[int, Field(ge=1, le=3650)]  # that the server's certificate is valid for
 KITS, DAYS = Path("kits"), 730
@@ -73,7 +74,7 @@ class _Site(_Kit):
 
 
 def init(settings: Tree) -> None:
-    given = catalog.validate(_Init, settings)
+    given = validate(_Init, settings)
     if not given.host:
         raise UserError("say how the sites will reach the server, with host=NAME or host=ADDRESS")
     folder = given.output.expanduser()
@@ -85,12 +86,12 @@ def init(settings: Tree) -> None:
 
 
 def key(settings: Tree) -> None:
-    public = issuing.own_key(catalog.validate(_Key, settings).output.expanduser())
+    public = issuing.own_key(validate(_Key, settings).output.expanduser())
     say(f"Send {public} to the server's operator, and put the files that you get back beside it.")
 
 
 def add(settings: Tree) -> None:
-    given = catalog.validate(_Add, settings)
+    given = validate(_Add, settings)
     output = given.output.expanduser() if given.output else issuing.free_folder(KITS / "sites", given.name)
     with ServerKit.editing(given.kit) as kit:
         kit, made = issuing.admit(kit, given.name, given.key and given.key.expanduser(), output)
@@ -99,14 +100,14 @@ def add(settings: Tree) -> None:
 
 
 def revoke(settings: Tree) -> None:
-    given = catalog.validate(_Member, settings)
+    given = validate(_Member, settings)
     with ServerKit.editing(given.kit) as kit:
         _tell_server(issuing.revoke(kit, given.name))
     say(f"The key of {given.name} is revoked.")
 
 
 def renew(settings: Tree) -> None:
-    given = catalog.validate(_Renew, settings)
+    given = validate(_Renew, settings)
     with ServerKit.editing(given.kit) as kit:
         issuing.renew(replace(kit, host=given.host or kit.host), given.days, given.authority)
     say("The server has a new certificate; restart it to use that.")
@@ -117,18 +118,18 @@ def renew(settings: Tree) -> None:
 
 
 def unit(settings: Tree) -> None:
-    print(units.unit(open_kit(catalog.validate(_Kit, settings).kit)), end="")
+    print(units.unit(open_kit(validate(_Kit, settings).kit)), end="")
 
 
 def server(settings: Tree) -> None:
-    kit = ServerKit.open(catalog.validate(_Kit, settings).kit)
+    kit = ServerKit.open(validate(_Kit, settings).kit)
     from fedcarbon.deployment.server.service import serve
 
     serve(kit, say)
 
 
 def site(settings: Tree) -> None:
-    given = catalog.validate(_Site, merge({}, settings))
+    given = validate(_Site, merge({}, settings))
     kit = SiteKit.open(given.kit)
     from fedcarbon.deployment.site.service import serve
 
@@ -148,14 +149,14 @@ def update(settings: Tree) -> None:
 def stop(settings: Tree) -> None:
     from fedcarbon.deployment.server.control import connected
 
-    with connected(ServerKit.open(catalog.validate(_Kit, settings).kit)) as control:
+    with connected(ServerKit.open(validate(_Kit, settings).kit)) as control:
         if active := control.active():
             control.stop(active.run_id)
     say("The run is stopped; its command resumes it." if active else "No run is going on.")
 
 
 def status(settings: Tree) -> None:
-    kit = open_kit(catalog.validate(_Kit, settings).kit)
+    kit = open_kit(validate(_Kit, settings).kit)
     from fedcarbon.deployment.status import describe
 
     for line in describe(kit):

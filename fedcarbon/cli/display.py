@@ -16,7 +16,7 @@ from fedcarbon.report.wording import Info, about, figure, printable, scores, set
 
 if TYPE_CHECKING:
     from fedcarbon import api
-    from fedcarbon.operations.results import Run
+    from fedcarbon.storage.results import Run
 
 MOST_SITES, MOST_NOTES = 20, 8
 

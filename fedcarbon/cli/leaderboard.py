@@ -1,7 +1,7 @@
 """What `benchmark` prints."""
 
-from fedcarbon.benchmark.command import Comparison
 from fedcarbon.cli.display import location, remarks, say, table
+from fedcarbon.experiments.benchmark.command import Comparison
 from fedcarbon.report import benchmark_page
 
 

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from fedcarbon import __version__
 from fedcarbon.cli.menu import COMMANDS, DEPLOY, Command
-from fedcarbon.errors import UserError, choices
+from fedcarbon.common.errors import UserError, choices
 
 
 def program() -> int:

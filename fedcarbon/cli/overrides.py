@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 
 
 def tree(arguments: Sequence[str]) -> dict[str, Any]:

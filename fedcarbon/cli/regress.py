@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fedcarbon.cli import display
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf.settings import Tree
 from fedcarbon.drivers import command
-from fedcarbon.errors import UserError
-from fedcarbon.settings import Tree
 
 if TYPE_CHECKING:
-    from fedcarbon.operations.results import Run
+    from fedcarbon.storage.results import Run
 
 
 def regress(settings: Tree) -> None:

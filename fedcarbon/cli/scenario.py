@@ -1,9 +1,9 @@
 """`scenario` and `kaya`."""
 
 from fedcarbon.cli.regress import show
+from fedcarbon.conf.settings import Tree
 from fedcarbon.drivers.kaya import command as decomposing
 from fedcarbon.drivers.scenarios import command as projecting
-from fedcarbon.settings import Tree
 
 
 def scenario(settings: Tree) -> None:

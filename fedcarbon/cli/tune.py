@@ -1,13 +1,13 @@
 """`fedcarbon tune`, and what it prints."""
 
-from fedcarbon.benchmark.tuning.request import Request
 from fedcarbon.cli import display
-from fedcarbon.settings import Tree, merge
+from fedcarbon.conf.settings import Tree, merge
+from fedcarbon.experiments.tune.request import Request
 
 
 def tune(settings: Tree) -> None:
     Request.of(merge({}, settings))  # a mistake is refused before the second that the imports below take
-    from fedcarbon.benchmark import tune as command
+    from fedcarbon.experiments.tune import command as command
     from fedcarbon.report import tuning_page
 
     with display.progress() as progress:

@@ -8,29 +8,32 @@ from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 
 from fedcarbon import __version__
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.messages import REQUESTS, PendingResults, Request
 from fedcarbon.client.gate import Gate
-from fedcarbon.errors import UserError
-from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import REQUESTS, News, Request
+from fedcarbon.common.errors import UserError
 
 
-class Attendant(Protocol):
+class MessageHandler(Protocol):
     """A participant as a runtime keeps it. Whatever `handle` does, loading and saving too, happens behind the gate."""
 
     @property
     def gate(self) -> Gate: ...
 
-    def handle(self, request: Request, news: News) -> object: ...
+    def handle(self, request: Request, news: PendingResults) -> object: ...
 
 
-def client_app(attend: Callable[[Message, Context], Attendant]) -> ClientApp:
+def client_app(attend: Callable[[Message, Context], MessageHandler]) -> ClientApp:
     """`attend` finds who answers a message: a participant in memory, or one that lives in its site's folder."""
     app = ClientApp()
 
     def handle(kind: type[Request], message: Message, context: Context) -> Message:
         attendant = attend(message, context)
         try:
-            request, news = wire.decode(message.content, "request", kind), wire.decode(message.content, "news", News)
+            request, news = (
+                wire.decode(message.content, "request", kind),
+                wire.decode(message.content, "news", PendingResults),
+            )
         except (KeyError, TypeError, ValueError):
             return decline(attendant.gate, message)
         return attendant.gate.answer(message, request, news.terms, partial(attendant.handle, request, news))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from flwr.app import Error, Message
 
-from fedcarbon.client.guard import Guard
-from fedcarbon.errors import UserError
-from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import Request, Terms
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.messages import PrivacySpec, Request
+from fedcarbon.common.errors import UserError
+from fedcarbon.privacy.filter import PrivacyFilter
 
 CLIENT_APP_RAISED = 2  # Flower's error code for this
 Filter = Callable[[Request, object], object]
@@ -21,10 +21,12 @@ Filter = Callable[[Request, object], object]
 @dataclass(frozen=True)
 class Gate:
     log: Path
-    guard: Guard
+    guard: PrivacyFilter
     filters: tuple[Filter, ...] = ()  # each may change a reply, or refuse it by raising `UserError`
 
-    def answer(self, message: Message, request: Request, terms: Terms | None, work: Callable[[], object]) -> Message:
+    def answer(
+        self, message: Message, request: Request, terms: PrivacySpec | None, work: Callable[[], object]
+    ) -> Message:
         def filtered() -> object:
             reply = work()
             for change in self.filters:

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from fedcarbon import __version__
+from fedcarbon.aggregation import messages
+from fedcarbon.client.data import ClientData, Fitted
 from fedcarbon.client.gate import Gate
-from fedcarbon.client.guard import Guard
-from fedcarbon.client.holdings import Fitted, Holdings
-from fedcarbon.client.prepared import Prepared, recalled
-from fedcarbon.client.recall import Recall, Recalls
+from fedcarbon.client.round_state import RoundState, RoundStates
 from fedcarbon.client.site import SiteFiles
-from fedcarbon.client.training import LocalTrainer
-from fedcarbon.conditions import Conditions
-from fedcarbon.errors import UserError
+from fedcarbon.client.stage_cache import Prepared, recalled
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf.algorithms import check_privacy, model_of, strategy_of
+from fedcarbon.conf.conditions import Conditions
 from fedcarbon.models.base import ROUNDS, Learner
+from fedcarbon.privacy.filter import PrivacyFilter
 from fedcarbon.privacy.ledger import BudgetLedger
 from fedcarbon.privacy.settings import DP, NONE, privacy_of
-from fedcarbon.protocol import messages
-from fedcarbon.protocol.rules import check_privacy, model_of, strategy_of
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Update
+from fedcarbon.training.trainer import LocalTrainer
 
 
 @dataclass
@@ -41,17 +41,17 @@ class Participant:
     conditions = Conditions()  # a simulation may set these two
     prepared: Path | None = None  # a folder in which runs share the stages that come before training
 
-    def __init__(self, name: str, holdings: Holdings, folder: Path, memory: Arrays | None = None) -> None:
+    def __init__(self, name: str, data: ClientData, folder: Path, memory: Arrays | None = None) -> None:
         """It writes only below `folder`, which is the run's. `memory` is the strategy's, from a saved run."""
-        self.name, self.holdings = name, holdings
+        self.name, self.data = name, data
         files = SiteFiles(folder, name)
-        guard = Guard(files.work / "outbox", BudgetLedger(files.folder / "budget.json"), "this run")
+        guard = PrivacyFilter(files.work / "outbox", BudgetLedger(files.folder / "budget.json"), "this run")
         self.gate = Gate(files.folder / "sent.jsonl", guard)
-        everyone = [SiteFiles(folder, one) for one in dict.fromkeys([name, *holdings.sites])]
+        everyone = [SiteFiles(folder, one) for one in dict.fromkeys([name, *data.sites])]
         self.paths = [path for own in everyone for path in (own.work, own.folder, own.model)]  # all that it may write
-        self._recalls = Recalls(files.work, memory or {})
+        self._recalls = RoundStates(files.work, memory or {})
 
-    def handle(self, request: messages.Request, news: messages.News) -> object:
+    def handle(self, request: messages.Request, news: messages.PendingResults) -> object:
         if isinstance(request, messages.Describe):
             return self._answer(request)
         setup = request if isinstance(request, messages.Prepare) else news.restart or self._setup
@@ -65,12 +65,12 @@ class Participant:
     def restore(self, state: ParticipantState) -> messages.Readiness:
         job = state.setup.job
         check_privacy(job)
-        self._training, refused = self.holdings.training(state.setup)
+        self._training, refused = self.data.training(state.setup)
         self.state, self._setup, self._model, self._strategy = state, state.setup, model_of(job), strategy_of(job)
         self._adopt(state.learner)
         return messages.Readiness(tuple(self._training), refused)
 
-    def catch_up(self, news: messages.News) -> None:
+    def catch_up(self, news: messages.PendingResults) -> None:
         """Takes in results, first doing the local work of any stage that was missed."""
         if news.restart and (refused := self.restore(ParticipantState(news.restart)).refused) and not self._training:
             raise UserError(next(iter(refused.values())))
@@ -92,11 +92,11 @@ class Participant:
 
     @singledispatchmethod
     def _answer(self, request: messages.Request) -> object:
-        return self.holdings.use(request, self.fitted)
+        return self.data.use(request, self.fitted)
 
     @_answer.register
     def _describe(self, request: messages.Describe) -> messages.Description:
-        return messages.Description(self.name, __version__, self.holdings.fingerprint, self.holdings.describe())
+        return messages.Description(self.name, __version__, self.data.fingerprint, self.data.describe())
 
     @_answer.register
     def _prepare(self, request: messages.Prepare) -> messages.Readiness:
@@ -138,7 +138,7 @@ class Participant:
         setup, results = self._setup, self.state.results
         if not self.prepared or ROUNDS in results or ROUNDS not in self._model.stages(setup.task):
             return self._learner.step(stage, results)
-        inputs = self.holdings.fingerprint, setup.job.model, setup.task, setup.phase.cutoff, stage, results
+        inputs = self.data.fingerprint, setup.job.model, setup.task, setup.phase.cutoff, stage, results
         learner = self._learner
         done = recalled(self.prepared, inputs, lambda: Prepared(learner.step(stage, results), learner.state))
         if done.learner is not self._learner.state:
@@ -153,15 +153,15 @@ class Participant:
             return {}
         return statistics
 
-    def _last_recall(self) -> Recall:
+    def _last_recall(self) -> RoundState:
         return self._recalls.before(self._setup.phase.name, self._setup.phase.rounds + 1)
 
-    def _trainer(self, recall: Recall, number: int, rounds: int) -> LocalTrainer:
+    def _trainer(self, recall: RoundState, number: int, rounds: int) -> LocalTrainer:
         """The learning rate holds for the first half of the rounds, and then falls towards zero."""
         phase = self._setup.phase
-        pace = phase.pace * min(1.0, 2 * (1 - (number - 1) / rounds))
+        rate_scale = phase.rate_scale * min(1.0, 2 * (1 - (number - 1) / rounds))
         occasion = self.name, phase.name, number
-        return LocalTrainer(self._learner.objective(), recall.optimizers, pace, self._setup.task.seed, occasion)
+        return LocalTrainer(self._learner.objective(), recall.optimizers, rate_scale, self._setup.task.seed, occasion)
 
     def _personalize(self, broadcast: Arrays) -> Array:
         recall = self._last_recall()

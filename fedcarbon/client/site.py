@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fedcarbon import state
+from fedcarbon.aggregation.messages import SiteInfo, Window
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import StoredSeries
-from fedcarbon.evaluation import metrics, outlook, tables
+from fedcarbon.evaluation import forecasts, metrics, tables
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.intervals import Errors
-from fedcarbon.evaluation.outlook import Outlook
 from fedcarbon.job import Job
 from fedcarbon.models.base import Forecaster
-from fedcarbon.protocol.messages import SiteInfo, Window
 from fedcarbon.state import Arrays
+from fedcarbon.storage.folder import WORK
 
-WORK = ".work"
 Kind = Literal["backtest", "forecast"]
 _TABLES = {"backtest": tables.backtest_tables, "forecast": tables.forecast_tables}
 
@@ -62,11 +62,11 @@ class SiteFiles:
     def history(self) -> Path:
         return self.folder / "history.safetensors"
 
-    def outlook(self, kind: Kind) -> Path:
+    def result(self, kind: Kind) -> Path:
         return self.work / f"{kind}.safetensors"
 
-    def publish(self, kind: Kind, made: Outlook) -> None:
-        state.save(self.outlook(kind), made)
+    def publish(self, kind: Kind, made: ForecastResult) -> None:
+        state.save(self.result(kind), made)
         tables.write(_TABLES[kind](made), self.work)
 
 
@@ -86,13 +86,13 @@ class Site:
         start, stop = self.series.position(window.start), self.series.position(window.stop)
         if start >= stop:
             return {}
-        made, errors = outlook.backtest(forecaster, self.series, job, start, stop)
+        made, errors = forecasts.backtest(forecaster, self.series, job, start, stop)
         self.files.publish("backtest", made)
         state.save(self._record, errors)
         return metrics.scores(made)
 
     def forecast(self, forecaster: Forecaster, job: Job, errors: Errors | None) -> None:
-        self.files.publish("forecast", outlook.forecast(forecaster, self.series, job, errors))
+        self.files.publish("forecast", forecasts.forecast(forecaster, self.series, job, errors))
 
     def conclude(self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None) -> None:
         """Forecasts, and saves all that the site needs to do so again."""

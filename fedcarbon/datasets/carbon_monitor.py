@@ -11,11 +11,11 @@ from pathlib import Path
 import httpx
 import platformdirs
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import DAY
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import NoTable
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import DAY
 
 CITATION = (
     "Liu, Z. et al. Carbon Monitor, a near-real-time daily dataset of global CO2 emission from fossil fuel and "

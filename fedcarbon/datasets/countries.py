@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 
 import pycountry
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.limits import MAX_SITES
-from fedcarbon.datasets.wording import listed
-from fedcarbon.errors import UserError
 
 # Names in common use that ISO 3166 lacks.
 _OTHER_NAMES = {

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import DAILY
 from fedcarbon.datasets.limits import MAX_CELLS, MAX_SITES, MAX_YEARS
 from fedcarbon.datasets.series import Panel, SiteSeries
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import DAILY
 
 START = "2020-01-01"
 UNIT = "MtCO2 per day (synthetic)"  # so that the label reaches every table and chart

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.errors import UserError
 
 LARGEST_REVISION = 3.0  # beyond this factor, the unit has changed
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.assembly.assemble import assemble
 from fedcarbon.datasets.assembly.naming import name_after_files, unify_names
 from fedcarbon.datasets.layouts.records import Records, concatenate, table_records
@@ -13,8 +15,6 @@ from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import frame_table, read_tables
 from fedcarbon.datasets.tables.table import Table, UnusableTable
-from fedcarbon.datasets.wording import listed
-from fedcarbon.errors import UserError, choices
 
 _DEMO_SETTINGS = ("sites", "days", "seed")
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from fedcarbon.frequency import Frequency
+from fedcarbon.common.frequency import Frequency
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from fedcarbon.frequency import Frequency
+from fedcarbon.common.frequency import Frequency
 
 
 @dataclass(frozen=True)

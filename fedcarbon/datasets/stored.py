@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fedcarbon.common.digests import digest
+from fedcarbon.common.frequency import Frequency
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.digests import digest
-from fedcarbon.frequency import Frequency
 from fedcarbon.state import Array, Arrays
 
 

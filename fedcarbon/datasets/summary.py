@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.wording import counted, listed, moment
 from fedcarbon.datasets.series import Panel, SiteSeries
-from fedcarbon.datasets.wording import counted, listed, moment
 
 
 def summarize(panel: Panel) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fedcarbon.deployment import LOOPBACK
-from fedcarbon.runtimes.workers import ONE_THREAD
+from fedcarbon.simulation.workers import ONE_THREAD
 
 GRACE = 8  # seconds between being asked to stop and being killed
 START_UP = 120  # seconds that one of Flower's processes may take to get going

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 import httpx
 
 from fedcarbon import __version__
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
 from fedcarbon.deployment.server.control import connected
 from fedcarbon.deployment.server.progress import Standing
 from fedcarbon.deployment.server.service import expiry
-from fedcarbon.deployment.site.greeting import check_server
+from fedcarbon.deployment.site.preflight import check_server
 from fedcarbon.deployment.ticket import RUNS
-from fedcarbon.errors import UserError
 
 RENEW_AHEAD = timedelta(days=30)
 _WORDS = {"online": "connected", "offline": "away", "registered": "not seen since the server started"}

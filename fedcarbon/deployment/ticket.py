@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from fedcarbon import __version__
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 
 RUNS = "runs"  # in each kit, with a folder for each run
 RunName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]

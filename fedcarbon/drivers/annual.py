@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.layouts.label_columns import find_site, is_label
 from fedcarbon.datasets.layouts.time_columns import find_time_columns
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.wording import listed
 from fedcarbon.drivers import columns
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.settings import TableSettings
-from fedcarbon.errors import UserError
 
 
 def located(settings: TableSettings, frame: pd.DataFrame | None) -> DataSettings:

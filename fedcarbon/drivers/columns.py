@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.layouts.records import selected
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import kind, trimmed
 from fedcarbon.datasets.tables.read import frame_table, read_tables
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable, spelling
-from fedcarbon.datasets.wording import listed
-from fedcarbon.errors import UserError
 from fedcarbon.state import Array
 
 _WITH_UNIT = re.compile(r"-?(?P<before>[$€£¥])? ?-?[\d.,]*\d(?(before)| ?(?P<after>[%°]\w?|(?<= )[^\d\s].{0,11}))")

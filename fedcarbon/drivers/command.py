@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fedcarbon import api, catalog
+from fedcarbon import api
+from fedcarbon.common.validation import validate
 from fedcarbon.drivers.settings import PredictSettings, parse
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def regress(source: api.Source = None, /, *, progress: api.Progress = api.quiet,
 def predict(run: Regression | str | Path, source: api.Source = None, /, **options: Any) -> Regression:
     """Applies the model that `regress` saved to new rows. The result has them in `predictions`."""
     folder = str(getattr(run, "folder", run))
-    settings = catalog.validate(PredictSettings, api.tree_of(source, options) | {"run": folder})
+    settings = validate(PredictSettings, api.tree_of(source, options) | {"run": folder})
     from fedcarbon.drivers import prediction
 
     return prediction.predict(settings, api.frame_of(source))

@@ -10,8 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fedcarbon.api import Progress, quiet
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress, quiet
+from fedcarbon.common.seeds import generator
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
@@ -20,10 +22,8 @@ from fedcarbon.drivers.regressors import entries
 from fedcarbon.drivers.scores import grade, scores
 from fedcarbon.drivers.settings import RegressSettings
 from fedcarbon.drivers.training import train
-from fedcarbon.errors import UserError
-from fedcarbon.models import devices
-from fedcarbon.seeds import generator
 from fedcarbon.state import Array
+from fedcarbon.training import devices
 
 CHOSEN = "chosen"
 MEASURES = ("r2", "adjusted_r2", "rmse", "mae", "mape", "seconds")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.drivers.selection import rankings as ranking
-from fedcarbon.seeds import generator
 
 MOST_SHUFFLED = 100  # features; in a wider table, those that follow the target most closely
 SHUFFLED_CELLS = 20_000  # rows times features, which bounds the time

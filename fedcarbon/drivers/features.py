@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.tables.cells import YEAR
 from fedcarbon.datasets.tables.table import Column, Table, spelling
-from fedcarbon.datasets.wording import listed
 from fedcarbon.drivers.columns import typed_unit
 from fedcarbon.drivers.settings import TableSettings
-from fedcarbon.errors import UserError
 
 MOST_FEATURES = 2000
 

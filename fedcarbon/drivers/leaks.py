@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.wording import listed
+from fedcarbon.common.wording import listed
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.state import Array
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers.evaluation import CHOSEN
 from fedcarbon.report.charts import Bars, Chart, Heatmap, Intervals, Line, Lines, Points, Scatter
 from fedcarbon.report.page import render

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import counted
 from fedcarbon.datasets.load import table_notes
 from fedcarbon.datasets.tables.table import Table, UnusableTable
-from fedcarbon.datasets.wording import counted
 from fedcarbon.drivers import columns
 from fedcarbon.drivers.results import Regression, Summary, writing
 from fedcarbon.drivers.saved import SavedModel
 from fedcarbon.drivers.scores import scores
 from fedcarbon.drivers.settings import PredictSettings
-from fedcarbon.errors import UserError
 from fedcarbon.report.wording import number
 
 SHOWN = 10  # rows, on the terminal

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.drivers.encoding import Encoding
-from fedcarbon.models.formulas import Formula
+from fedcarbon.models.estimators.formulas import Formula
 from fedcarbon.state import Array
 
 

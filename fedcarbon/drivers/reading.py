@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.layouts.time_columns import find_time_columns, row_times
 from fedcarbon.datasets.load import table_notes
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import TOTAL
 from fedcarbon.datasets.tables.table import Table
-from fedcarbon.datasets.wording import counted, listed
 from fedcarbon.drivers.columns import holding, numbers, sites, stacked, tables, typed_unit
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.features import about_labels, chosen
 from fedcarbon.drivers.settings import TableSettings
 from fedcarbon.drivers.splits import FEWEST_TIMES
-from fedcarbon.errors import UserError
 from fedcarbon.state import Array
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedcarbon.api import Progress
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers import explanation, leaks, page, reading
 from fedcarbon.drivers.evaluation import Evaluation, Trainer, evaluate, sampled, trainer
 from fedcarbon.drivers.examples import Examples
@@ -17,7 +18,6 @@ from fedcarbon.drivers.results import Regression, writing
 from fedcarbon.drivers.saved import LEVELS, SavedModel
 from fedcarbon.drivers.scores import scores
 from fedcarbon.drivers.settings import RegressSettings, resolved
-from fedcarbon.errors import UserError
 
 
 def regress(settings: RegressSettings, frame: pd.DataFrame | None, progress: Progress) -> Regression:

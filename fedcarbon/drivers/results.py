@@ -10,12 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon import spreadsheets
-from fedcarbon.digests import digest
-from fedcarbon.operations.folder import building, destination
-from fedcarbon.operations.provenance import identity, seal
-from fedcarbon.operations.results import Run
-from fedcarbon.settings import Tree
+from fedcarbon.common.digests import digest
+from fedcarbon.conf.settings import Tree
+from fedcarbon.storage import spreadsheets
+from fedcarbon.storage.folder import building, destination
+from fedcarbon.storage.provenance import identity, seal
+from fedcarbon.storage.results import Run
 
 Summary = list[str | dict[str, Any]]  # what the terminal shows: lines, and tables with `headings` and `rows`
 

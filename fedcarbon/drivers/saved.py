@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon import state
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers.columns import respelt
 from fedcarbon.drivers.encoding import Encoding, Number
 from fedcarbon.drivers.predictor import Predictor
-from fedcarbon.errors import UserError
 from fedcarbon.state import Array
 
 FILE = Path("model") / "regressor.safetensors"

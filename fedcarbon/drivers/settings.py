@@ -5,13 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
+from fedcarbon.conf import catalog
+from fedcarbon.conf.machines import Machines
+from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.errors import UserError
-from fedcarbon.job import Names, Share
-from fedcarbon.runtimes.workers import Machines
-from fedcarbon.settings import Tree
+from fedcarbon.job import Choice, Names, Share
 
 GROUPS = ("selector", "tuner", "strategy", "privacy", "runtime")
 _NEEDS = {"mode": ("strategy", "privacy", "rounds", "participation", "fewest_rows", "runtime"), "tuner": ("trials",)}
@@ -74,7 +74,7 @@ def parse(tree: Tree) -> RegressSettings:
             if (name := options.pop("name", None)) is None:
                 raise UserError(f"{group}.{next(iter(options))} needs {group}= too, to say whose option it is")
             tree[group] = {"name": name, "options": options}
-    settings = catalog.validate(RegressSettings, tree)
+    settings = validate(RegressSettings, tree)
     for name in {*settings.models, *settings.regressor} - {"all"}:
         catalog.entry("regressor", name)
     for group in GROUPS:

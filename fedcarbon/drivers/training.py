@@ -13,7 +13,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from fedcarbon import catalog
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf import catalog
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
@@ -21,12 +22,11 @@ from fedcarbon.drivers.predictor import Fit, Predictor, Refusal
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.selection.transformer import selector
 from fedcarbon.drivers.settings import RegressSettings
-from fedcarbon.errors import UserError
-from fedcarbon.models import devices
-from fedcarbon.models.exports import NotExportable, exported
-from fedcarbon.models.formulas import Formula, Projected, Sum
-from fedcarbon.runtimes.workers import cores
+from fedcarbon.models.estimators.exports import NotExportable, exported
+from fedcarbon.models.estimators.formulas import Formula, Projected, Sum
+from fedcarbon.simulation.workers import cores
 from fedcarbon.state import Array
+from fedcarbon.training import devices
 from fedcarbon.tuning.search import each, search
 from fedcarbon.tuning.space import space_of
 

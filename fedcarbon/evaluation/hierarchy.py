@@ -6,9 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError, choices
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.errors import UserError, choices
-from fedcarbon.evaluation.outlook import Outlook, with_point
+from fedcarbon.evaluation.forecasts import ForecastResult, with_point
 from fedcarbon.state import Array
 
 Hierarchy = Mapping[str, Sequence[str]]  # each aggregate's members
@@ -41,15 +41,15 @@ def check(hierarchy: Hierarchy, sites: Sequence[SiteSeries]) -> None:
             raise UserError(f"hierarchy: in the data, {whole} is not the sum of its members; list them all, once each")
 
 
-def reconcile(hierarchy: Hierarchy, outlooks: Mapping[str, Outlook]) -> dict[str, Outlook]:
+def reconcile(hierarchy: Hierarchy, results: Mapping[str, ForecastResult]) -> dict[str, ForecastResult]:
     names = members(hierarchy)
     for name in names:
-        if name not in outlooks or outlooks[name].times[-1] != outlooks[names[0]].times[-1]:
+        if name not in results or results[name].times[-1] != results[names[0]].times[-1]:
             raise UserError(f"hierarchy: {name} has too little data to be forecast with the others; leave it out")
-    bands = [outlooks[name].band for name in names]
+    bands = [results[name].band for name in names]
     widths = np.stack([np.abs(band.quantiles - band.point).max(axis=0) for band in bands], axis=-1)
     points = adjust(hierarchy, np.stack([band.point for band in bands], axis=-1), widths)
-    return {name: with_point(outlooks[name], points[..., at]) for at, name in enumerate(names)}
+    return {name: with_point(results[name], points[..., at]) for at, name in enumerate(names)}
 
 
 def adjust(hierarchy: Hierarchy, points: Array, widths: Array) -> Array:

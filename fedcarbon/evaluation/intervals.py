@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from fedcarbon.frequency import Frequency
+from fedcarbon.common.frequency import Frequency
 from fedcarbon.state import Array
 
 PRIOR_ERRORS = 5  # the normal distribution counts as this many independent errors

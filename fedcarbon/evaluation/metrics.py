@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fedcarbon.evaluation.outlook import Outlook
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.state import Array, Arrays
 
 UNIT_FREE = ("r2", "mape", "mase", "coverage", "skill", "naive_mape", "naive_mase")
@@ -25,26 +25,26 @@ def accuracy(actual: Array, point: Array, axis: int | None = None) -> Arrays:
     }
 
 
-def measure(outlook: Outlook, by_lead: bool) -> Arrays:
+def measure(result: ForecastResult, by_lead: bool) -> Arrays:
     """Over the forecasts whose actual was observed: for each lead, or for all together."""
-    actual, band, axis = outlook.actual, outlook.band, 0 if by_lead else None
+    actual, band, axis = result.actual, result.band, 0 if by_lead else None
     mean = partial(_mean, np.isfinite(actual), axis)
-    misses, naive = np.abs(actual - band.point), np.abs(actual - outlook.naive[:, None])
-    levels, above = np.array(outlook.levels)[:, None, None], actual - band.quantiles
+    misses, naive = np.abs(actual - band.point), np.abs(actual - result.naive[:, None])
+    levels, above = np.array(result.levels)[:, None, None], actual - band.quantiles
     return {
         **accuracy(actual, band.point, axis),
-        "mase": _ratio(mean(misses), outlook.seasonal_step),
+        "mase": _ratio(mean(misses), result.seasonal_step),
         "pinball": mean(np.maximum(levels * above, (levels - 1) * above).mean(axis=0)),
         "coverage": mean((above[0] >= 0) & (above[-1] <= 0)) * (1 if len(levels) > 1 else np.nan),
         "skill": 1 - _ratio(mean(misses), mean(naive)),
         "naive_mape": 100 * mean(_ratio(naive, np.abs(actual))),
-        "naive_mase": _ratio(mean(naive), outlook.seasonal_step),
+        "naive_mase": _ratio(mean(naive), result.seasonal_step),
     }
 
 
-def scores(outlook: Outlook) -> dict[str, float]:
+def scores(result: ForecastResult) -> dict[str, float]:
     """The unit-free metrics over all leads, and with the suffix `_1` at lead 1."""
-    overall, by_lead = measure(outlook, by_lead=False), measure(outlook, by_lead=True)
+    overall, by_lead = measure(result, by_lead=False), measure(result, by_lead=True)
     return {name: float(overall[name]) for name in UNIT_FREE} | {
         f"{name}_1": float(by_lead[name][0]) for name in UNIT_FREE
     }

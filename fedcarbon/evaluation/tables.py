@@ -1,4 +1,4 @@
-"""Outlooks as the CSV files that users open."""
+"""Forecast results as the CSV files that users open."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from fedcarbon.evaluation.forecasts import Band, ForecastResult
 from fedcarbon.evaluation.metrics import measure
-from fedcarbon.evaluation.outlook import Band, Outlook
-from fedcarbon.spreadsheets import as_text
 from fedcarbon.state import replacing
+from fedcarbon.storage.spreadsheets import as_text
 
 Columns = Mapping[str, Any]
 
@@ -31,29 +31,29 @@ def read_forecast(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype={"site": "str", "unit": "str", "forecast": float}, keep_default_na=False)
 
 
-def backtest_tables(outlook: Outlook) -> dict[str, pa.Table]:
-    leads = np.arange(1, outlook.band.point.shape[1] + 1)
+def backtest_tables(result: ForecastResult) -> dict[str, pa.Table]:
+    leads = np.arange(1, result.band.point.shape[1] + 1)
     return {
-        "backtest": _rows(outlook, outlook.band, {}, {"actual": outlook.actual}),
-        "metrics": _table(outlook, {"lead": leads, **measure(outlook, by_lead=True)}),
+        "backtest": _rows(result, result.band, {}, {"actual": result.actual}),
+        "metrics": _table(result, {"lead": leads, **measure(result, by_lead=True)}),
     }
 
 
-def forecast_tables(outlook: Outlook) -> dict[str, pa.Table]:
-    tables = {"forecast": _rows(outlook, outlook.band, {}, {})}
-    if outlook.parts:
-        parts = [_rows(outlook, band, {"part": as_text(name)}, {}) for name, band in outlook.parts.items()]
+def forecast_tables(result: ForecastResult) -> dict[str, pa.Table]:
+    tables = {"forecast": _rows(result, result.band, {}, {})}
+    if result.parts:
+        parts = [_rows(result, band, {"part": as_text(name)}, {}) for name, band in result.parts.items()]
         tables["parts"] = pa.concat_tables(parts)
-    if totals := outlook.totals:
+    if totals := result.totals:
         observed = np.array([total.observed for total in totals])
-        ahead = np.array([outlook.band.point[0, slice(*total.leads)].sum() for total in totals])
+        ahead = np.array([result.band.point[0, slice(*total.leads)].sum() for total in totals])
         certain = np.array([0 if total.filled else total.observed for total in totals])
-        floor = -np.inf if outlook.band.quantiles.min() < 0 else certain
+        floor = -np.inf if result.band.quantiles.min() < 0 else certain
         quantiles = np.maximum(observed + ahead + np.array([total.offsets for total in totals]).T, floor)
         columns = {"period": [total.period for total in totals], "total": observed + ahead}
-        columns |= dict(zip(map(quantile_name, outlook.levels), quantiles, strict=True))
+        columns |= dict(zip(map(quantile_name, result.levels), quantiles, strict=True))
         columns |= {"observed": observed, "forecast": ahead, "steps_filled": [total.filled for total in totals]}
-        tables["totals"] = _table(replace(outlook, unit=totals[0].unit), columns)
+        tables["totals"] = _table(replace(result, unit=totals[0].unit), columns)
     return tables
 
 
@@ -63,25 +63,25 @@ def write(tables: Mapping[str, pa.Table], folder: Path) -> None:
             csv.write_csv(table, path, csv.WriteOptions(quoting_header="none"))
 
 
-def _rows(outlook: Outlook, band: Band, labels: Columns, extra: Columns) -> pa.Table:
+def _rows(result: ForecastResult, band: Band, labels: Columns, extra: Columns) -> pa.Table:
     """A row for each origin and lead."""
-    times = pa.array(outlook.times)
-    if len(outlook.times[0]) == len("2000-01-01"):
+    times = pa.array(result.times)
+    if len(result.times[0]) == len("2000-01-01"):
         times = times.cast(pa.date32())  # which is written without quotes
-    kept = outlook.targets < len(times)
+    kept = result.targets < len(times)
     rows, leads = np.nonzero(kept)
     numbers = {
         "forecast": band.point,
-        **dict(zip(map(quantile_name, outlook.levels), band.quantiles, strict=True)),
+        **dict(zip(map(quantile_name, result.levels), band.quantiles, strict=True)),
         **extra,
     }
     columns = {name: pa.repeat(label, len(rows)) for name, label in labels.items()}
-    columns |= {"origin": times.take(outlook.origins[rows]), "time": times.take(outlook.targets[kept])}
-    return _table(outlook, columns | {name: array[kept] for name, array in numbers.items()} | {"lead": leads + 1})
+    columns |= {"origin": times.take(result.origins[rows]), "time": times.take(result.targets[kept])}
+    return _table(result, columns | {name: array[kept] for name, array in numbers.items()} | {"lead": leads + 1})
 
 
-def _table(outlook: Outlook, columns: Columns) -> pa.Table:
+def _table(result: ForecastResult, columns: Columns) -> pa.Table:
     arrays = {name: pa.array(column, from_pandas=True) for name, column in columns.items()}
     count = len(next(iter(arrays.values())))
-    unit = pa.scalar(outlook.unit and as_text(outlook.unit), pa.string())
-    return pa.table({"site": pa.repeat(as_text(outlook.site), count), **arrays, "unit": pa.repeat(unit, count)})
+    unit = pa.scalar(result.unit and as_text(result.unit), pa.string())
+    return pa.table({"site": pa.repeat(as_text(result.site), count), **arrays, "unit": pa.repeat(unit, count)})

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.features.signals import carry_forward, typical_step
 from fedcarbon.job import Task
-from fedcarbon.models.arima import Arima
 from fedcarbon.models.base import Forecaster, LocalModel, Prediction
+from fedcarbon.models.estimators.arima import Arima
 from fedcarbon.models.seasonality import Seasonality
-from fedcarbon.models.signals import carry_forward, typical_step
 from fedcarbon.state import Array, convert
 
 

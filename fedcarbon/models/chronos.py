@@ -15,14 +15,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.errors import UserError
+from fedcarbon.features.calendar import WEEKDAYS, calendar_features
+from fedcarbon.features.signals import carry_forward
 from fedcarbon.job import Task
-from fedcarbon.models.almanac import WEEKDAYS, almanac
 from fedcarbon.models.base import Forecaster, LocalModel, Prediction, unseen
-from fedcarbon.models.devices import device
-from fedcarbon.models.signals import carry_forward
 from fedcarbon.state import Array, convert
+from fedcarbon.training.devices import device
 
 VARIABLE, CHECKPOINT = "FEDCARBON_CHRONOS", "amazon/chronos-2"
 WEIGHTS = 120_000_000
@@ -62,7 +62,7 @@ class ZeroShot:
 
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         """Most origins before the history's end get no forecast, and so add nothing to the intervals' calibration."""
-        from fedcarbon.models.flat import one_thread
+        from fedcarbon.training.flat import one_thread
 
         earlier = int((~unseen(series, origins, self.fitted_to)).sum())
         chosen = np.r_[earlier % CALIBRATE_EVERY : earlier : CALIBRATE_EVERY, earlier : len(origins)]
@@ -104,7 +104,7 @@ class ZeroShot:
             for name, column in series.future.items()
         }
         # The three columns after the weekdays mark holidays; coarser data has no such columns.
-        if series.country and (holiday := almanac(series, self.horizon, ()).basics[:, WEEKDAYS:][:, :3]).size:
+        if series.country and (holiday := calendar_features(series, self.horizon, ()).basics[:, WEEKDAYS:][:, :3]).size:
             future["holiday"] = holiday.max(axis=1)
         return past, future
 

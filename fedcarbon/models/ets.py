@@ -12,8 +12,8 @@ import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models.arima import LONGEST
 from fedcarbon.models.base import Forecaster, LocalModel, Prediction
+from fedcarbon.models.estimators.arima import LONGEST
 from fedcarbon.models.seasonality import Seasonality, typical_moves
 from fedcarbon.state import Array, convert
 

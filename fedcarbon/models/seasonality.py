@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.models.adjustment import Scale, adjust, calendar_effects
-from fedcarbon.models.almanac import almanac, holiday_names
+from fedcarbon.features.adjustment import Scale, adjust, calendar_effects
+from fedcarbon.features.calendar import calendar_features, holiday_names
+from fedcarbon.features.signals import typical_step
 from fedcarbon.models.base import Prediction
-from fedcarbon.models.signals import typical_step
 from fedcarbon.state import Array
 
 LEAST_STEP = 1e-7  # on the log scale; what a constant series is taken to move by
@@ -26,11 +26,15 @@ class Seasonality:
     def fit(cls, history: SiteSeries) -> "Seasonality":
         values, names = history.values.to_numpy(), holiday_names(history)
         scale = Scale.fit(values)
-        return cls(scale, names, calendar_effects(scale.forward(values), almanac(history, 0, names), history.frequency))
+        return cls(
+            scale,
+            names,
+            calendar_effects(scale.forward(values), calendar_features(history, 0, names), history.frequency),
+        )
 
     def split(self, series: SiteSeries, horizon: int = 0) -> tuple[Array, Array]:
         """The calendar's effect up to `horizon` steps past the end, and the adjusted series, which has no gaps."""
-        calendar = almanac(series, horizon, self.holidays)
+        calendar = calendar_features(series, horizon, self.holidays)
         return adjust(self.scale.forward(series.values.to_numpy()), calendar, self.effects)
 
     def rejoin(self, adjusted: Array, effect: Array, origins: Array, errors: Array) -> Prediction:

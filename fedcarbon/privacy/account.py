@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.accountant import cost_of, epsilon_of
 from fedcarbon.privacy.settings import DP, Noise, Privacy, SecAgg
 

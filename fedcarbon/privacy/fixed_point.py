@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.state import Array, Arrays
 
 Layout = Mapping[str, tuple[int, ...]]

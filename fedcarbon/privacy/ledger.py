@@ -9,7 +9,7 @@ from filelock import FileLock
 from pydantic import NonNegativeFloat
 
 from fedcarbon import state
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.policy import Policy
 
 

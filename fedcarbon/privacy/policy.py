@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.accountant import cost_of, within
 from fedcarbon.privacy.settings import DP, Delta, Epsilon, Noise, Privacy, SecAgg
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice
 
 Epsilon = Annotated[float, Field(ge=0.001, le=200)]
 Delta = Annotated[float, Field(ge=1e-15, le=0.01)]

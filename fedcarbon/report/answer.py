@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.report import wording
 from fedcarbon.report.heading import JUST_BEFORE, Heading
 from fedcarbon.report.wording import Info

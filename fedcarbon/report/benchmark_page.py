@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.wording import counted, listed
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.report.charts import Chart, Heatmap, Intervals, Line, Lines, clock
 from fedcarbon.report.page import render
 from fedcarbon.report.wording import Info, about, figure

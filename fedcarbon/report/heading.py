@@ -5,9 +5,9 @@ from datetime import datetime
 
 import numpy as np
 
+from fedcarbon.common.frequency import DAY, Frequency
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.evaluation.outlook import Outlook
-from fedcarbon.frequency import DAY, Frequency
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.state import Array
 
 YEAR_EARLIER = "a year earlier"
@@ -46,7 +46,7 @@ class Heading:
         return self.low < self.high and not self.low <= self.earlier <= self.high
 
 
-def narrowing(backtest: Outlook) -> float:
+def narrowing(backtest: ForecastResult) -> float:
     """How wide the range of a mean over the leads is, beside their bands: 1 where errors never offset each other."""
     misses = backtest.actual - backtest.band.point
     whole = np.isfinite(misses).all(axis=1)
@@ -57,14 +57,14 @@ def narrowing(backtest: Outlook) -> float:
     return np.sqrt((stretches * (together / apart) ** 2 + _PRIOR_STRETCHES) / (stretches + _PRIOR_STRETCHES))
 
 
-def heading(outlook: Outlook, series: SiteSeries, narrowed: float = 1.0) -> Heading | None:
+def heading(result: ForecastResult, series: SiteSeries, narrowed: float = 1.0) -> Heading | None:
     """Against the same period a year earlier; failing that, against the latest whole cycles. `None` without either."""
-    values, frequency, band = series.values.to_numpy(), series.frequency, outlook.band
-    origin, horizon = outlook.origins[0], band.point.shape[1]
+    values, frequency, band = series.values.to_numpy(), series.frequency, result.band
+    origin, horizon = result.origins[0], band.point.shape[1]
     # 52 weeks, so that weekdays meet their like.
     year = max(round(frequency.per_year if frequency.unit == "month" else 364 * DAY / frequency.seconds), 1)
     if year == 1:
-        trials = [(f"in {span(outlook.times[origin : origin + 1], frequency)}", np.array([horizon - 1]), horizon)]
+        trials = [(f"in {span(result.times[origin : origin + 1], frequency)}", np.array([horizon - 1]), horizon)]
     else:
         cycle = frequency.season if frequency.season < year else 1
         unbroken = len(values) - 1 - np.flatnonzero(np.isnan(values)).max(initial=-1)
@@ -78,8 +78,8 @@ def heading(outlook: Outlook, series: SiteSeries, narrowed: float = 1.0) -> Head
             point, low, high = (line[0, leads[known]].mean() for line in (band.point, *band.quantiles[[0, -1]]))
             if len(leads) >= WHOLE * horizon:
                 low, high = point + narrowed * (np.array([low, high]) - point)
-            period = span([outlook.times[origin + 1 + lead] for lead in leads[[0, -1]]], frequency)
-            return Heading(outlook.site, outlook.unit, period, basis, point, past[known].mean(), low, high, past)
+            period = span([result.times[origin + 1 + lead] for lead in leads[[0, -1]]], frequency)
+            return Heading(result.site, result.unit, period, basis, point, past[known].mean(), low, high, past)
     return None
 
 

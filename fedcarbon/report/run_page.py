@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.metrics import measure
-from fedcarbon.evaluation.outlook import Outlook
 from fedcarbon.evaluation.tables import forecast_tables
 from fedcarbon.report import answer, wording
 from fedcarbon.report.charts import Bars, Chart, Heatmap, Intervals, Line, Lines, clock
@@ -46,8 +46,8 @@ class Tested:
 def write(
     path: Path,
     info: Info,
-    backtests: Iterable[Outlook],
-    forecasts: Sequence[Outlook],
+    backtests: Iterable[ForecastResult],
+    forecasts: Sequence[ForecastResult],
     series: Iterable[SiteSeries],
 ) -> dict[str, Any]:
     """Returns what the page adds to `run.json`. Backtests are read once, one at a time."""
@@ -88,32 +88,32 @@ def write(
     return {"answer": lines, "sharing_gain": gains, "test": test | {"narrowing": narrowed}}
 
 
-def _tested(outlook: Outlook, metric: str, reach: int, most: int) -> Tested:
-    by_lead, actual, band = measure(outlook, by_lead=True), outlook.actual, outlook.band
+def _tested(result: ForecastResult, metric: str, reach: int, most: int) -> Tested:
+    by_lead, actual, band = measure(result, by_lead=True), result.actual, result.band
     below = (actual < band.quantiles).sum(axis=(1, 2)) / (np.isfinite(actual).sum() or np.nan)
     # Copies, since a view would keep the whole backtest alive.
     seen, point, low, high = np.array([line[-most:, 0] for line in (actual, band.point, *band.quantiles[[0, -1]])])
-    times = clock([outlook.times[at + 1] for at in outlook.origins[-most:]])
+    times = clock([result.times[at + 1] for at in result.origins[-most:]])
     lines = [Line("Actual", times, seen, role="observed"), Line("Forecast", times, point, low, high)]
-    chart = Lines(f"{outlook.site}: the test, one step ahead", lines, y_title=outlook.unit)
+    chart = Lines(f"{result.site}: the test, one step ahead", lines, y_title=result.unit)
     errors, naive, inside = (by_lead[key][:reach] for key in (metric, f"naive_{metric}", "coverage"))
-    return Tested(errors, naive, inside, below, narrowing(outlook), outlook.insights.get("sharing_gain"), chart)
+    return Tested(errors, naive, inside, below, narrowing(result), result.insights.get("sharing_gain"), chart)
 
 
-def _forecast(outlook: Outlook, compared: Heading | None, most: int) -> Chart:
-    now, band = outlook.origins[0] + 1, outlook.band
+def _forecast(result: ForecastResult, compared: Heading | None, most: int) -> Chart:
+    now, band = result.origins[0] + 1, result.band
     horizon = band.point.shape[1]
     past = slice(max(now - min(most, max(3 * horizon, 30)), 0), now)
     leads = slice(None, None, math.ceil(horizon / most))
-    times = clock(outlook.times[now:][leads])
+    times = clock(result.times[now:][leads])
     lines = [
-        Line("Actual", clock(outlook.times[past]), outlook.observed[past], role="observed"),
+        Line("Actual", clock(result.times[past]), result.observed[past], role="observed"),
         Line("Forecast", times, band.point[0, leads], band.quantiles[0, 0, leads], band.quantiles[-1, 0, leads]),
     ]
     if compared and compared.basis == YEAR_EARLIER:
         earlier = compared.past[leads]
         lines.append(Line("A year earlier", times[: len(earlier)], earlier, role="reference"))
-    return Lines(f"{outlook.site}: forecast", lines, y_title=outlook.unit)
+    return Lines(f"{result.site}: forecast", lines, y_title=result.unit)
 
 
 def _levels(headings: Sequence[Heading]) -> pd.DataFrame:

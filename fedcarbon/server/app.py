@@ -10,40 +10,41 @@ from typing import Protocol, TypeVar
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedcarbon.conditions import Conditions
+from fedcarbon.aggregation.federation import Federation, Ledger
+from fedcarbon.aggregation.messages import Backtest, Forecast, Phase, Window
+from fedcarbon.common.progress import Progress
+from fedcarbon.conf.algorithms import mode_of, model_of
+from fedcarbon.conf.conditions import Conditions
 from fedcarbon.job import BaseJob, Job, Task
 from fedcarbon.models.base import ROUNDS
 from fedcarbon.privacy.account import Account
 from fedcarbon.privacy.settings import DP, privacy_of
-from fedcarbon.protocol.messages import Backtest, Forecast, Phase, Window
-from fedcarbon.protocol.rules import mode_of, model_of
 from fedcarbon.server import checkpoint, handshake
 from fedcarbon.server.checkpoint import Checkpoint
-from fedcarbon.server.federation import Federation, Ledger, Progress
 from fedcarbon.server.stages import Fit, SharedModel
 from fedcarbon.state import Arrays
 
 R = TypeVar("R", covariant=True)
 
 REFIT_SHARE = 0.15  # of the rounds
-REFIT_PACE = 0.3
+REFIT_RATE_SCALE = 0.3
 
 
-class Course(Protocol[R]):
+class Workflow(Protocol[R]):
     """The fits and tests of a run, in order: a `Plan` for series, or a `TablePlan`."""
 
     @property
     def job(self) -> BaseJob: ...
 
-    def conduct(self, federation: Federation) -> R: ...
+    def run(self, federation: Federation) -> R: ...
 
 
-def server_app(plan: Course[R], progress: Progress, deliver: Callable[[R], None]) -> ServerApp:
+def server_app(plan: Workflow[R], progress: Progress, deliver: Callable[[R], None]) -> ServerApp:
     app = ServerApp()
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        deliver(plan.conduct(Federation(grid, plan.job.quorum, plan.job.deadline, progress)))
+        deliver(plan.run(Federation(grid, plan.job.quorum, plan.job.deadline, progress)))
 
     return app
 
@@ -65,7 +66,7 @@ class Plan:
     conditions: Conditions | None = None  # in a simulation
     trained: Arrays | None = None  # the strategy's state after the backtest's rounds, which are then skipped
 
-    def conduct(self, federation: Federation) -> Outcome:
+    def run(self, federation: Federation) -> Outcome:
         job, at = self.job, _open(federation, self)
         fit = Fit(federation, job, at, partial(at.save, self.checkpoint), self.conditions or Conditions())
         if at.window and at.scores is None:
@@ -75,7 +76,7 @@ class Plan:
             at.scores = {site: scores for reply in replies for site, scores in reply.sites.items()}
             fit.save()
         if self.forecast:
-            fit.run(Phase("final", None, _refit_rounds(job), REFIT_PACE))
+            fit.run(Phase("final", None, _refit_rounds(job), REFIT_RATE_SCALE))
             federation.progress("forecast", 0.0)
             federation.ask_all(Forecast())
             if short := [name for name in federation.everyone if name not in federation.members]:

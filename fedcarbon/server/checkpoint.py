@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from fedcarbon import state
-from fedcarbon.errors import UserError
+from fedcarbon.aggregation.federation import Ledger
+from fedcarbon.aggregation.messages import PrivacySpec, Window
+from fedcarbon.common.errors import UserError
 from fedcarbon.job import AnyJob, AnyTask, Job
 from fedcarbon.privacy.account import Account
-from fedcarbon.protocol.messages import Terms, Window
-from fedcarbon.server.federation import Ledger
 from fedcarbon.state import Arrays
 
 FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
@@ -33,8 +33,8 @@ class Checkpoint:
     estimates: dict[str, Arrays] = field(default_factory=dict)  # what the summed stages have released, by stage
     opened: list[str] = field(default_factory=list)  # the secure sums whose masks may have come off
 
-    def terms(self, release: str, cost: float = 0.0) -> Terms:
-        return Terms(self.job.privacy, f"{self.phase} fit, {release}", cost)
+    def terms(self, release: str, cost: float = 0.0) -> PrivacySpec:
+        return PrivacySpec(self.job.privacy, f"{self.phase} fit, {release}", cost)
 
     def begin(self, phase: str) -> None:
         if phase != self.phase:

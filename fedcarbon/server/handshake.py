@@ -10,14 +10,14 @@ from statistics import median_low
 import pandas as pd
 
 from fedcarbon import __version__
-from fedcarbon.errors import UserError, choices
-from fedcarbon.frequency import Frequency
+from fedcarbon.aggregation.federation import Federation
+from fedcarbon.aggregation.messages import Description, PrivacySpec, SiteInfo, Window
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.frequency import Frequency
+from fedcarbon.conf.algorithms import check_privacy
 from fedcarbon.job import MAX_HORIZON, BaseJob, Job, Task
 from fedcarbon.models.base import ROWS_TO_FIT
 from fedcarbon.privacy.settings import privacy_of, protects
-from fedcarbon.protocol.messages import Description, SiteInfo, Terms, Window
-from fedcarbon.protocol.rules import check_privacy
-from fedcarbon.server.federation import Federation
 
 MAX_PARTS = 8
 MAX_YEARS_AHEAD = 100
@@ -28,7 +28,7 @@ TEST_SHARE = 0.2
 def meet(federation: Federation, job: BaseJob) -> dict[str, Description]:
     """How every run begins."""
     check_privacy(job)
-    federation.terms = Terms(job.privacy) if protects(privacy_of(job.privacy)) else None
+    federation.terms = PrivacySpec(job.privacy) if protects(privacy_of(job.privacy)) else None
     descriptions = federation.meet()
     for name, description in descriptions.items():
         if description.version != __version__:

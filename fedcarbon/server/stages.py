@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fedcarbon.conditions import Conditions
-from fedcarbon.errors import UserError
+from fedcarbon.aggregation.federation import Federation
+from fedcarbon.aggregation.messages import Initialize, Phase, Prepare, Score, Step
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.seeds import generator
+from fedcarbon.conf.algorithms import check_privacy, model_of, strategy_of
+from fedcarbon.conf.conditions import Conditions
 from fedcarbon.job import AnyJob, Job, Task
 from fedcarbon.models.base import ROUNDS
 from fedcarbon.privacy.account import Account
 from fedcarbon.privacy.settings import DP, SecAgg, privacy_of
-from fedcarbon.protocol.messages import Initialize, Phase, Prepare, Score, Step
-from fedcarbon.protocol.rules import check_privacy, model_of, strategy_of
-from fedcarbon.seeds import generator
 from fedcarbon.server.channels.clear import Channel
 from fedcarbon.server.checkpoint import Checkpoint
-from fedcarbon.server.federation import Federation
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Strategy
 

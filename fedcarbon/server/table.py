@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from fedcarbon.aggregation.federation import Federation, Ledger
+from fedcarbon.aggregation.messages import Phase
 from fedcarbon.job import TableJob, TableTask
 from fedcarbon.models.base import ROUNDS
-from fedcarbon.protocol.messages import Phase
 from fedcarbon.server import handshake
 from fedcarbon.server.checkpoint import Checkpoint
-from fedcarbon.server.federation import Federation, Ledger
 from fedcarbon.server.stages import Fit
 from fedcarbon.state import Arrays
 
@@ -24,7 +24,7 @@ class TableOutcome:
 class TablePlan:
     job: TableJob
 
-    def conduct(self, federation: Federation) -> TableOutcome:
+    def run(self, federation: Federation) -> TableOutcome:
         job, descriptions = self.job, handshake.meet(federation, self.job)
         task = TableTask(job.columns, job.fewest_rows, job.seed, handshake.proposers(descriptions, job))
         fit = Fit(federation, job, Checkpoint(job, {}, task, federation.ledger))

@@ -30,7 +30,7 @@ class Update:
         return cls(arrays, 1, 1, 0.0)
 
     def weighted(self) -> Arrays:
-        """Terms whose sums over the sites give the mean delta and the mean loss."""
+        """PrivacySpec whose sums over the sites give the mean delta and the mean loss."""
         terms = {"delta": self.arrays["delta"], "loss": self.loss, "rows": 1}
         return {key: np.asarray(self.rows * np.asarray(term, np.float64)) for key, term in terms.items()}
 
@@ -53,7 +53,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Pull:
+class GradientCorrection:
     """Adds `strength * (weights - anchor) + shift` to every gradient."""
 
     anchor: Array | float = 0.0
@@ -72,7 +72,7 @@ class Trainer(Protocol):
     def signature(self) -> Array:
         """A few unit-free numbers that describe how the site's series moves."""
 
-    def train(self, weights: Array, pull: Pull = ..., track: str = ...) -> Trained:
+    def train(self, weights: Array, pull: GradientCorrection = ..., track: str = ...) -> Trained:
         """One round of local steps. Each `track` has its own optimiser state."""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fedcarbon.state import Array, Arrays
-from fedcarbon.strategies.base import Pull, Strength, Trainer, Update
+from fedcarbon.strategies.base import GradientCorrection, Strength, Trainer, Update
 from fedcarbon.strategies.fedavg import FedAvg
 
 
@@ -13,7 +13,9 @@ class Ditto(FedAvg):
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
         update, _ = super().train(broadcast, memory, trainer)
-        own = trainer.train(self.personalize(broadcast, memory), Pull(broadcast["weights"], self.pull), "personal")
+        own = trainer.train(
+            self.personalize(broadcast, memory), GradientCorrection(broadcast["weights"], self.pull), "personal"
+        )
         return update, {"weights": own.weights}
 
     def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fedcarbon.state import Arrays
-from fedcarbon.strategies.base import Pull, Strength, Trainer, Update
+from fedcarbon.strategies.base import GradientCorrection, Strength, Trainer, Update
 from fedcarbon.strategies.fedavg import FedAvg
 
 
@@ -13,5 +13,5 @@ class FedProx(FedAvg):
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
         shared = broadcast["weights"]
-        trained = trainer.train(shared, Pull(shared, self.mu))
+        trained = trainer.train(shared, GradientCorrection(shared, self.mu))
         return trained.update(delta=trained.weights - shared), memory

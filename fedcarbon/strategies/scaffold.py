@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedcarbon.state import Arrays
-from fedcarbon.strategies.base import Pull, Rate, Strategy, Trainer, Update, Updates, by_site, mean_delta
+from fedcarbon.strategies.base import GradientCorrection, Rate, Strategy, Trainer, Update, Updates, by_site, mean_delta
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,5 @@ class Scaffold(Strategy):
         return state | {"control": np.average(controls, axis=0, weights=rows)}
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
-        trained = trainer.train(broadcast["weights"], Pull(shift=broadcast["shift"]))
+        trained = trainer.train(broadcast["weights"], GradientCorrection(shift=broadcast["shift"]))
         return trained.update(delta=trained.weights - broadcast["weights"], control=trained.gradient), memory

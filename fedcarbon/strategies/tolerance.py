@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.strategies.base import Strategy
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fedcarbon.errors import UserError
-from fedcarbon.seeds import generator
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.seeds import generator
 from fedcarbon.tuning.base import Problem, Tuner
 from fedcarbon.tuning.space import MAX_TRIALS, Space, Values
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fedcarbon.catalog import validate
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
 
 Values = dict[str, Any]
 MAX_TRIALS = 10_000

@@ -2,11 +2,11 @@ import textwrap
 
 import pytest
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import moment
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.summary import observations
-from fedcarbon.datasets.wording import moment
-from fedcarbon.errors import UserError
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.errors import UserError
 
 RELEASE = b"country,date,sector,value,\nFrance,01/02/2024,Power,1.5,\nFrance,02/02/2024,Power,2.5,\n"
 

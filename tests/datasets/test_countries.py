@@ -2,8 +2,8 @@ import holidays
 import pycountry
 import pytest
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.countries import holiday_countries, identity
-from fedcarbon.errors import UserError
 
 
 def countries(sites, setting=None):

@@ -3,10 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.countries import country_code
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.errors import UserError
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.errors import UserError
 
 SERIES = "date,value\n2024-01-01,1\n2024-01-02,2\n"
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.summary import observations
 from fedcarbon.datasets.tables.read import read_tables
-from fedcarbon.errors import UserError
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real data is not in ../shared/data")

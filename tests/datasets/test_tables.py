@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import read_tables
-from fedcarbon.errors import UserError
 
 HEADER = "country,date,value\n"
 ROWS = "France,2024-01-01,1.5\nFrance,2024-01-02,2.5\nSpain,2024-01-01,3.5\nSpain,2024-01-02,4.5\n"

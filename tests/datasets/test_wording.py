@@ -3,7 +3,7 @@ import shlex
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from fedcarbon.datasets.wording import setting
+from fedcarbon.common.wording import setting
 
 
 @pytest.mark.parametrize(

@@ -12,21 +12,20 @@ from flwr.supercore.task_identity import TaskIdentity
 
 import fedcarbon
 from fedcarbon import UserError, state
-from fedcarbon.catalog import Choice
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.messages import Describe, PendingResults, Phase, Prepare
+from fedcarbon.common.frequency import DAILY
 from fedcarbon.datasets import load
 from fedcarbon.datasets.demo import demo_panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.server import grid
 from fedcarbon.deployment.server.app import coordinate
-from fedcarbon.deployment.server.order import Order
+from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.site.app import home_of
 from fedcarbon.deployment.site.executor import answer
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.ticket import Ticket
-from fedcarbon.frequency import DAILY
-from fedcarbon.job import Columns, Job, TableJob, TableTask, Task
-from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import Describe, News, Phase, Prepare
+from fedcarbon.job import Choice, Columns, Job, TableJob, TableTask, Task
 
 HYBRID = {"model": {"hidden": 4, "tree_exchanges": 3}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
 NAIVE = {"model": "naive", "horizon": 3}
@@ -77,7 +76,7 @@ class Link:
         return [self._replies.pop(ticket) for ticket in tickets if ticket in self._replies]
 
     def run(self, settings, name="first", earlier=""):
-        coordinate(self, context(), Order(json.dumps(settings), name, earlier, patience=0), self.folder, self.names)
+        coordinate(self, context(), RunConfig(json.dumps(settings), name, earlier, patience=0), self.folder, self.names)
         return fedcarbon.Run(self.folder / "runs" / name)
 
     def models(self, name="first"):
@@ -85,7 +84,7 @@ class Link:
         return {path.name: path.read_bytes() for path in found}
 
     def ask(self, request, ticket=TICKET, route=None):
-        content = wire.encode(request=request, news=News(), ticket=ticket)
+        content = wire.encode(request=request, news=PendingResults(), ticket=ticket)
         return answer(self.homes[2], Message(content, 2, route or request.route), context())
 
 
@@ -263,5 +262,5 @@ def test_flowers_simulated_nodes_are_the_demos_sites(link, monkeypatch):
     monkeypatch.chdir(link.folder)
     link.homes = {2 + at: home_of(context(**{"partition-id": at, "num-partitions": 2})) for at in range(2)}
     link.names = ["", ""]
-    coordinate(link, context(), Order(json.dumps(NAIVE), "first"), link.folder, None)
+    coordinate(link, context(), RunConfig(json.dumps(NAIVE), "first"), link.folder, None)
     assert len(list(link.folder.glob("sites/*/runs/first/forecast.csv"))) == 2

@@ -16,7 +16,7 @@ from fedcarbon.deployment import ticket
 from fedcarbon.deployment.processes import free_port, tethered
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
 from fedcarbon.deployment.server import proxy
-from fedcarbon.deployment.site import greeting
+from fedcarbon.deployment.site import preflight
 
 
 def has_nginx():
@@ -69,14 +69,14 @@ def test_a_server_admits_only_its_own_sites_and_a_failed_run_exits_non_zero(depl
 
     def answers():
         try:
-            greeting.check_server(north)
+            preflight.check_server(north)
         except httpx.HTTPError:
             return False
         return True
 
     with tethered([sys.executable, "-m", "fedcarbon", "deploy", "server", kit], tmp_path) as server:
         wait_for(answers)
-        greeting.sign_in(north)
+        preflight.sign_in(north)
         assert "North: away\n  South: not seen" in deploy("status", kit)[1]
 
         code, output = deploy("run", kit, "patience=0")
@@ -84,15 +84,15 @@ def test_a_server_admits_only_its_own_sites_and_a_failed_run_exits_non_zero(depl
 
         with monkeypatch.context() as patch, pytest.raises(UserError, match=r"runs fedcarbon 0\.0\.1 and the server"):
             patch.setattr(ticket, "__version__", "0.0.1")
-            greeting.check_server(north)
+            preflight.check_server(north)
 
         deploy("revoke", kit, "site=North")
         with pytest.raises(UserError, match="revoked"):
-            greeting.sign_in(north)
+            preflight.sign_in(north)
 
         deploy("init", "host=127.0.0.1", "output=other")
         shutil.copy("other/server/ca.crt", north.authority)
         with pytest.raises(UserError, match=r"ca\.crt"):
-            greeting.check_server(north)
+            preflight.check_server(north)
     assert server.returncode == 0
     assert "not running" in refused("stop", kit)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fedcarbon
 from fedcarbon import UserError, state
+from fedcarbon.aggregation import wire
 from fedcarbon.client.gate import Gate
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
@@ -22,7 +23,6 @@ from fedcarbon.drivers.federated.training import trainer
 from fedcarbon.drivers.settings import parse
 from fedcarbon.drivers.training import train
 from fedcarbon.job import Columns, TableTask
-from fedcarbon.protocol import wire
 from fedcarbon.state import summed
 
 NUMBERS = ["year", "gdp", "heat"]

@@ -8,7 +8,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from fedcarbon import catalog, state
+from fedcarbon import state
+from fedcarbon.conf import catalog
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.drivers.regressors.boosted_linear import BoostedLinear
@@ -17,7 +18,7 @@ from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.regressors.neural import NeuralRegressor
 from fedcarbon.drivers.settings import RegressSettings
 from fedcarbon.drivers.training import fit, train
-from fedcarbon.models.exports import exported
+from fedcarbon.models.estimators.exports import exported
 from fedcarbon.tuning.space import space_of
 
 NAMES = list(catalog.entries("regressor"))

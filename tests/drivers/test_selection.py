@@ -15,14 +15,14 @@ from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.preprocessing import scale
 from statsmodels.tsa.stattools import grangercausalitytests, pacf_ols
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf import catalog
 from fedcarbon.drivers.selection import stepwise, temporal
 from fedcarbon.drivers.selection.base import Rows
 from fedcarbon.drivers.selection.rankings import ChiSquared, GreyRelation, MutualInformation, rankings
 from fedcarbon.drivers.selection.relief import Relief
 from fedcarbon.drivers.selection.transformer import selector
-from fedcarbon.errors import UserError
+from fedcarbon.job import Choice
 
 RMSE = "neg_root_mean_squared_error"
 NAMES = list(catalog.entries("selector"))

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from panels import single, sites
 from sklearn import metrics as theirs
 
+from fedcarbon.evaluation.forecasts import Band, ForecastResult
 from fedcarbon.evaluation.hierarchy import reconcile
 from fedcarbon.evaluation.intervals import Errors, multiples
 from fedcarbon.evaluation.metrics import measure
-from fedcarbon.evaluation.outlook import Band, Outlook
 from fedcarbon.evaluation.totals import totals
 
 
@@ -21,10 +21,10 @@ def record(misses):
     return Errors(np.arange(len(misses)), misses, np.ones(misses.shape))
 
 
-def outlook(point, width=1.0, observed=None):
+def result(point, width=1.0, observed=None):
     observed = np.ones(sum(point.shape)) if observed is None else observed
     origins, band = np.arange(len(point)), Band(point, np.array([point - width, point + width]))
-    return Outlook("a", None, ["t"] * len(observed), observed, origins, (0.1, 0.9), band, observed[origins], 2.0)
+    return ForecastResult("a", None, ["t"] * len(observed), observed, origins, (0.1, 0.9), band, observed[origins], 2.0)
 
 
 def test_intervals_cover_as_promised_when_the_spread_is_far_off_and_the_errors_are_skewed():
@@ -46,7 +46,7 @@ def test_quantiles_never_cross_and_use_only_errors_that_have_come_due(percents, 
 def test_metrics_match_scikit_learn_on_the_observed_points():
     random = np.random.default_rng(0)
     observed = np.where(np.arange(53) == 20, np.nan, 5 + random.random(53))
-    made = outlook(5 + random.random((50, 3)), 0.3, observed)
+    made = result(5 + random.random((50, 3)), 0.3, observed)
     seen = np.isfinite(made.actual[:, 1])
     actual, point = made.actual[seen, 1], made.band.point[seen, 1]
     mae = theirs.mean_absolute_error(actual, point)
@@ -78,7 +78,7 @@ def test_a_totals_interval_follows_the_correlation_between_leads(together, devia
 
 def test_reconciling_moves_each_forecast_by_its_share_of_the_variance():
     made = {
-        name: outlook(np.full((1, 1), point), width)
+        name: result(np.full((1, 1), point), width)
         for name, point, width in (("W", 16.0, 1), ("a", 4.0, 1), ("b", 6.0, 2))
     }
     moved = {name: one.band.point.item() for name, one in reconcile({"W": ["a", "b"]}, made).items()}
@@ -88,7 +88,7 @@ def test_reconciling_moves_each_forecast_by_its_share_of_the_variance():
 @given(st.integers(0, 1000))
 def test_every_level_of_a_hierarchy_adds_up_and_parts_follow(seed):
     random = np.random.default_rng(seed)
-    made = {name: outlook(random.uniform(1, 9, (3, 2)), random.random()) for name in ("W", "E", "a", "b", "c")}
+    made = {name: result(random.uniform(1, 9, (3, 2)), random.random()) for name in ("W", "E", "a", "b", "c")}
     made["a"] = replace(made["a"], parts={"x": made["b"].band, "y": made["c"].band})
     moved = reconcile({"W": ["E", "c"], "E": ["a", "b"]}, made)
     point = pd.Series({name: one.band.point for name, one in moved.items()})
@@ -99,7 +99,7 @@ def test_every_level_of_a_hierarchy_adds_up_and_parts_follow(seed):
 
 def test_reconciling_makes_no_forecast_negative():
     made = {
-        name: outlook(np.full((1, 1), point), width)
+        name: result(np.full((1, 1), point), width)
         for name, point, width in (("W", 5.0, 1), ("a", 9.0, 1), ("b", 0.5, 9))
     }
     moved = {name: one.band.point.item() for name, one in reconcile({"W": ["a", "b"]}, made).items()}

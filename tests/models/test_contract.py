@@ -6,7 +6,7 @@ import pytest
 from panels import SMALL_HYBRID, single, table
 
 import fedcarbon
-from fedcarbon import catalog
+from fedcarbon.conf import catalog
 from fedcarbon.report import run_page
 
 NUMBERS = ["forecast", "q10", "q90"]

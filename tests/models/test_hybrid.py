@@ -4,10 +4,10 @@ import pytest
 import torch
 from panels import SMALL_HYBRID, single, table
 
-from fedcarbon.client.training import BETAS, EPSILON, LocalTrainer
-from fedcarbon.models.arima import Arima
-from fedcarbon.models.garch import Garch
+from fedcarbon.models.estimators.arima import Arima
+from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid import network
+from fedcarbon.training.trainer import BETAS, EPSILON, LocalTrainer
 
 
 def test_switching_off_any_part_changes_the_forecast(quick_run):

@@ -11,13 +11,13 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from fedcarbon.models import grey
-from fedcarbon.models.elm import HiddenLayer
+from fedcarbon.models.estimators.elm import HiddenLayer
+from fedcarbon.models.estimators.lssvm import lssvm
 from fedcarbon.models.ets import Smoother
-from fedcarbon.models.lssvm import lssvm
 from fedcarbon.models.windowed.decomposition import BANDWIDTH_PENALTY, Decomposition, vmd
 from fedcarbon.models.windowed.network import ENCODERS, AbsoluteError
 from fedcarbon.models.windowed.neural import Neural
-from fedcarbon.models.windowed.windows import Examples, Rows
+from fedcarbon.models.windowed.windows import WindowExamples, WindowRows
 
 STEPS = np.arange(256)
 TONES = np.array([np.sin(2 * np.pi * STEPS / period) for period in (64, 5)])
@@ -97,7 +97,7 @@ def test_the_bilstm_encodes_a_window_as_the_last_state_of_each_direction(random)
 def test_a_networks_gradient_is_the_slope_of_its_absolute_error_on_known_targets(random, encoder):
     *inputs, targets = (random.normal(size=(20, *shape)).astype(np.float32) for shape in ((5, 1), (3,), (2, 4), (2,)))
     targets[::3, 1] = np.nan
-    examples = Examples(Rows(*inputs, np.tile([1, 3], (20, 1))), targets)
+    examples = WindowExamples(WindowRows(*inputs, np.tile([1, 3], (20, 1))), targets)
     objective, batch = AbsoluteError(Neural(encoder=encoder, hidden=4), examples, 1, 0), np.arange(20)
     weights = objective.initial_weights()
     assert objective.gradient(0 * weights, batch)[0] == pytest.approx(np.nanmean(np.abs(targets)))

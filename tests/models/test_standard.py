@@ -9,13 +9,13 @@ import pytest
 from panels import single, sites, table
 
 import fedcarbon
-from fedcarbon import UserError, catalog, state
-from fedcarbon.catalog import Choice
-from fedcarbon.client.training import LocalTrainer
-from fedcarbon.job import Task
+from fedcarbon import UserError, state
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice, Task
 from fedcarbon.models import chronos
 from fedcarbon.models.base import ROUNDS
 from fedcarbon.models.windowed.windows import Windows, band
+from fedcarbon.training.trainer import LocalTrainer
 
 LEARNERS = {
     **{name: {"epochs": 12, "hidden": 12} for name in ("mlp", "lstm", "bilstm", "gru")},

@@ -12,12 +12,12 @@ from sklearn.linear_model import Ridge
 from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.arima_process import arma_generate_sample
 
-from fedcarbon.models import ridge, signals
-from fedcarbon.models.adjustment import Scale, adjust, calendar_effects
-from fedcarbon.models.almanac import almanac, holiday_names
-from fedcarbon.models.arima import Arima
+from fedcarbon.features import ridge, signals
+from fedcarbon.features.adjustment import Scale, adjust, calendar_effects
+from fedcarbon.features.calendar import calendar_features, holiday_names
 from fedcarbon.models.baselines import Repeater
-from fedcarbon.models.garch import Garch
+from fedcarbon.models.estimators.arima import Arima
+from fedcarbon.models.estimators.garch import Garch
 
 series = st.lists(st.floats(-1e3, 1e3), min_size=2, max_size=40).map(np.array)
 
@@ -114,7 +114,7 @@ def test_weekend_and_holiday_effects_are_recovered_across_a_gap():
     z = -0.3 * off + 0.01 * arma([0.9], [], len(days))
     z[500:508] = np.nan
     (site,) = sites(single(np.exp(z), "France", start="2019-01-01"))
-    calendar = almanac(site, 0, holiday_names(site))
+    calendar = calendar_features(site, 0, holiday_names(site))
     effect = pd.Series(adjust(z, calendar, calendar_effects(z, calendar, site.frequency))[0], days)
     assert effect["2022-07-09"] - effect["2022-07-07"] == pytest.approx(-0.3, abs=0.02)
     assert effect["2022-07-14"] - effect["2022-07-07"] < -0.15

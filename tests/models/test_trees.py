@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import xgboost
 
-from fedcarbon.models import boosting
-from fedcarbon.models.forest import BINS, DEPTH, Forest, binned
+from fedcarbon.models.estimators import boosting
+from fedcarbon.models.estimators.forest import BINS, DEPTH, Forest, binned
 from fedcarbon.state import summed
 
 

@@ -8,16 +8,15 @@ from flwr.app import Message
 
 import fedcarbon
 from fedcarbon import UserError
-from fedcarbon.catalog import Choice
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.messages import Describe, PendingResults, Phase, Prepare, PrivacySpec, Train
+from fedcarbon.common.frequency import DAILY
 from fedcarbon.deployment.provisioning.kits import SiteKit
 from fedcarbon.deployment.site.executor import answer
 from fedcarbon.deployment.site.home import Home
-from fedcarbon.frequency import DAILY
-from fedcarbon.job import Job, Task
+from fedcarbon.job import Choice, Job, Task
 from fedcarbon.privacy.accountant import cost_of
 from fedcarbon.privacy.policy import Policy
-from fedcarbon.protocol import wire
-from fedcarbon.protocol.messages import Describe, News, Phase, Prepare, Terms, Train
 
 # ruff: noqa: F811
 TINY = {"model": {"hidden": 4, "head": "none", "arima": False}, "horizon": 3, "rounds": 1}
@@ -76,13 +75,13 @@ def test_a_deployed_secure_sum_has_the_local_runtimes_bytes(link):
 
 def test_private_terms_do_not_get_a_job_without_privacy_past_the_policy(link):
     demand(link, epsilon=8)
-    setup, terms = Prepare(Job(), Task(DAILY, 3), Phase("final", None, 1, 1.0)), Terms(Choice("dp"), "any", 0.1)
+    setup, terms = Prepare(Job(), Task(DAILY, 3), Phase("final", None, 1, 1.0)), PrivacySpec(Choice("dp"), "any", 0.1)
 
     def ask(request, news):
         content = wire.encode(request=request, news=news, ticket=TICKET)
         return answer(link.homes[2], Message(content, 2, request.route), context())
 
-    assert not ask(Describe(), News(terms=terms)).has_error()
-    assert "other privacy" in ask(setup, News(terms=terms)).error.reason
-    assert ask(Train(1, {}), News(restart=setup, terms=terms)).has_error()
+    assert not ask(Describe(), PendingResults(terms=terms)).has_error()
+    assert "other privacy" in ask(setup, PendingResults(terms=terms)).error.reason
+    assert ask(Train(1, {}), PendingResults(restart=setup, terms=terms)).has_error()
     assert not link.homes[2].workspace(TICKET).state.exists()

@@ -6,10 +6,10 @@ from scipy import optimize, stats
 
 import fedcarbon
 from fedcarbon import UserError, state
+from fedcarbon.aggregation.messages import Backtest, Describe, Prepare, Step, Train
+from fedcarbon.api.saved import SHARED
 from fedcarbon.client.participant import Participant
-from fedcarbon.operations.saved import SHARED
 from fedcarbon.privacy import gaussian
-from fedcarbon.protocol.messages import Backtest, Describe, Prepare, Step, Train
 from fedcarbon.server.stages import SharedModel
 
 CLIP = 0.01  # far shorter than a real update

@@ -7,11 +7,10 @@ from flwr.common import bytes_to_ndarray
 from scipy import stats
 
 from fedcarbon import UserError, state
-from fedcarbon.client import masking
-from fedcarbon.operations.saved import SHARED
+from fedcarbon.aggregation.messages import Mask, Step, Train
+from fedcarbon.api.saved import SHARED
+from fedcarbon.privacy import masking, secagg_records
 from fedcarbon.privacy.fixed_point import MODULUS
-from fedcarbon.protocol import secagg
-from fedcarbon.protocol.messages import Mask, Step, Train
 from fedcarbon.server.stages import SharedModel
 
 
@@ -20,7 +19,7 @@ def shared(run):
 
 
 def stage(heard):
-    return secagg.from_array(heard.request.record)["stage"] if isinstance(heard.request, Mask) else None
+    return secagg_records.from_array(heard.request.record)["stage"] if isinstance(heard.request, Mask) else None
 
 
 def in_round(heard, number):
@@ -41,7 +40,7 @@ def test_it_matches_plain_fedavg_and_no_message_holds_a_sites_values(train, tap)
     received = b"".join(array.tobytes() for one in tap.heard for array in state.pack(one.reply)[1].values())
     pieces = [array.ravel()[array.ravel() != 0][:2] for array in secrets if array.any()]
     assert pieces and not any(piece.astype(kind).tobytes() in received for piece in pieces for kind in "fd")
-    vectors = [secagg.from_array(one.reply.record).get("masked_params") for one in tap.of(Mask)]
+    vectors = [secagg_records.from_array(one.reply.record).get("masked_params") for one in tap.of(Mask)]
     vectors = [bytes_to_ndarray(vector[1]).ravel() for vector in vectors if vector]
     assert len(vectors) == 4 * 8
     assert all(stats.kstest(vector / MODULUS, "uniform").pvalue > 1e-10 for vector in vectors)
@@ -112,11 +111,11 @@ def test_with_dp_the_sum_holds_at_least_the_whole_noise(train, tap, noise, draws
 @pytest.mark.parametrize(
     "configs",
     [
-        {"stage": "setup", "sample_num": 6, "share_num": 6, "threshold": 3, **secagg.RANGES},
-        {"stage": "setup", "sample_num": 3, "share_num": 3, "threshold": 2, **secagg.RANGES, "mod_range": 2},
+        {"stage": "setup", "sample_num": 6, "share_num": 6, "threshold": 3, **secagg_records.RANGES},
+        {"stage": "setup", "sample_num": 3, "share_num": 3, "threshold": 2, **secagg_records.RANGES, "mod_range": 2},
         {"stage": "unmask", "active_nids": [2, 3, 4], "dead_nids": [3]},
     ],
 )
 def test_a_site_refuses_a_sum_that_would_not_hide_it(tmp_path, configs):
     with pytest.raises(UserError, match="this site refuses"):
-        masking.answer(Mask(2, secagg.to_array(ConfigRecord(configs)), {}), tmp_path / "keys", np.zeros)
+        masking.answer(Mask(2, secagg_records.to_array(ConfigRecord(configs)), {}), tmp_path / "keys", np.zeros)

@@ -3,10 +3,10 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from pages import info, outlook, series, write_page
+from pages import info, result, series, write_page
 
+from fedcarbon.common.frequency import DAILY, Frequency
 from fedcarbon.evaluation import metrics
-from fedcarbon.frequency import DAILY, Frequency
 from fedcarbon.report import answer, benchmark_page, run_page
 from fedcarbon.report.heading import heading, narrowing, span
 
@@ -14,7 +14,7 @@ MONTHLY, QUARTERLY, ANNUAL = (Frequency("month", count) for count in (1, 3, 12))
 
 
 def said(*pairs):
-    headings = [heading(outlook(site, point), site) for site, point in pairs]
+    headings = [heading(result(site, point), site) for site, point in pairs]
     return " ".join(answer.direction(info([site for site, _ in pairs]), headings))
 
 
@@ -28,13 +28,13 @@ def test_a_seasonal_rise_is_not_taken_for_growth():
 
 def test_a_year_of_leads_is_narrowed_though_only_52_weeks_are_compared():
     site = series([100] * 400)
-    assert heading(outlook(site, [100] * 366), site, 0.5).changes[2] == pytest.approx(0.025)
+    assert heading(result(site, [100] * 366), site, 0.5).changes[2] == pytest.approx(0.025)
 
 
 def test_a_gap_a_year_earlier_is_left_out_on_both_sides():
     year = np.arange(10.0, 130, 10)
     site = series([*year[:-1], np.nan, *year[:-2], np.nan, year[-1]], frequency=MONTHLY, freq="MS", end="2023-12")
-    found = heading(outlook(site, [*1.2 * year, *9 * year]), site)
+    found = heading(result(site, [*1.2 * year, *9 * year]), site)
     assert (found.period, found.changes[0]) == ("January to December 2024", pytest.approx(0.2))
 
 
@@ -66,9 +66,9 @@ def test_no_percentage_is_made_of_zero_and_a_sink_that_deepens_is_a_fall():
 def test_the_range_of_a_mean_narrows_only_as_far_as_errors_offset_each_other():
     site, origins, random = series(np.zeros(5000)), np.arange(4900), np.random.default_rng(0)
     apart, together = random.normal(size=(4900, 4)), random.normal(size=(4900, 1)).repeat(4, axis=1)
-    assert narrowing(outlook(site, apart, origins=origins)) == pytest.approx(4**-0.5, rel=0.03)
-    assert narrowing(outlook(site, together, origins=origins)) == pytest.approx(1)
-    assert narrowing(outlook(site, apart[:2], origins=origins[:2])) > 0.95
+    assert narrowing(result(site, apart, origins=origins)) == pytest.approx(4**-0.5, rel=0.03)
+    assert narrowing(result(site, together, origins=origins)) == pytest.approx(1)
+    assert narrowing(result(site, apart[:2], origins=origins[:2])) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -85,9 +85,9 @@ def test_periods_read_as_people_write_them(times, frequency, words):
 
 def test_the_headline_warns_where_the_bands_failed_their_test():
     site = series([100, 200] * 20)
-    headings, origins = [heading(outlook(site, [100, 200]), site)], np.arange(10, 39)
+    headings, origins = [heading(result(site, [100, 200]), site)], np.arange(10, 39)
     for error, warned in (1.1, True), (1.01, False):
-        scores = {"Plant": metrics.scores(outlook(site, error * site.values.to_numpy()[11:, None], origins=origins))}
+        scores = {"Plant": metrics.scores(result(site, error * site.values.to_numpy()[11:, None], origins=origins))}
         assert ("true ranges may be wider" in " ".join(answer.direction(info([site], scores), headings))) == warned
 
 
@@ -97,7 +97,7 @@ def test_the_headline_warns_where_the_bands_failed_their_test():
 )
 def test_a_short_test_is_not_said_to_cover_the_horizon(steps, words, absent):
     site = series([100, 200] * 20)
-    scores = {"Plant": metrics.scores(outlook(site, np.full((29, 1), 150), origins=np.arange(10, 39)))}
+    scores = {"Plant": metrics.scores(result(site, np.full((29, 1), 150), origins=np.arange(10, 39)))}
     told = answer.certainty(info([site], scores, window={"steps": steps}))
     assert f"up to {steps} days ahead" in told and words in told and absent not in told
 
@@ -105,7 +105,7 @@ def test_a_short_test_is_not_said_to_cover_the_horizon(steps, words, absent):
 def test_the_certainty_quotes_the_backtest_and_owns_up_to_narrow_bands():
     site = series([100, 200] * 20)
     point = 1.1 * site.values.to_numpy()[11:, None]
-    scores = {"Plant": metrics.scores(outlook(site, point, origins=np.arange(10, 39)))}
+    scores = {"Plant": metrics.scores(result(site, point, origins=np.arange(10, 39)))}
     words = answer.certainty(info([site], scores, horizon=1))
     assert (
         "missed by 10.0% on average, forecasting 1 day ahead." in words and "held 0%, so they are too narrow" in words
@@ -140,7 +140,7 @@ def test_a_contender_that_leaks_is_named_and_never_the_winner():
 
 def test_a_server_s_page_has_the_scores_but_no_forecast(tmp_path):
     site = series([100, 200] * 20)
-    scores = {"Plant": metrics.scores(outlook(site, np.full((5, 2), 150), origins=np.arange(10, 15)))}
+    scores = {"Plant": metrics.scores(result(site, np.full((5, 2), 150), origins=np.arange(10, 15)))}
     added = run_page.write(tmp_path / "report.html", info([site], scores, insights={}), [], [], [])
     page = (tmp_path / "report.html").read_text("utf-8")
     assert added["answer"] == [] and "The forecasts stay with the sites" in page and "missed by 37.5%" in page

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from fedcarbon.client.training import LocalTrainer
 from fedcarbon.state import pack, unpack
+from fedcarbon.training.trainer import LocalTrainer
 
 SIZE = 6
 

@@ -10,8 +10,8 @@ from flwr.supercore.task_identity import TaskIdentity
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice
 from fedcarbon.strategies.base import Update
 
 SITES, SIZE = 11, 5

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 import fedcarbon
-from fedcarbon import UserError, catalog
-from fedcarbon.client.faults import Fault
-from fedcarbon.conditions import Conditions
+from fedcarbon import UserError
+from fedcarbon.aggregation.messages import Train
+from fedcarbon.conf import catalog
+from fedcarbon.conf.conditions import Conditions
+from fedcarbon.conf.settings import parse
 from fedcarbon.datasets.demo import demo_panel
-from fedcarbon.operations.simulation import arrange, simulate
-from fedcarbon.protocol.messages import Train
-from fedcarbon.runtimes.local import InProcess
-from fedcarbon.settings import parse
+from fedcarbon.simulation.faults import Fault
+from fedcarbon.simulation.federation import arrange, simulate
+from fedcarbon.simulation.local import InProcess
 from fedcarbon.strategies.base import Update
 from fedcarbon.strategies.fedper import FedPer
 

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedcarbon import UserError, catalog
-from fedcarbon.catalog import Choice
+from fedcarbon import UserError
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice
 
 CENTRES = np.linspace(0.27, 0.33, 8)
 CHOICES = [*map(Choice, catalog.entries("strategy")), Choice("clustered", {"by": "updates", "warm_up": 1})]

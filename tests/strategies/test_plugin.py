@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import fedcarbon
-from fedcarbon import UserError, catalog
-from fedcarbon.catalog import Choice
+from fedcarbon import UserError
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice
 from fedcarbon.models.base import LocalModel
 from fedcarbon.strategies.base import Update
 
@@ -71,7 +72,10 @@ class Unfinished(LocalModel):
 
 @pytest.mark.parametrize(
     ("target", "complaint"),
-    [("fedcarbon.catalog.Choice", "extends fedcarbon.models.base.Model"), (f"{__name__}:Unfinished", "no method fit")],
+    [
+        ("fedcarbon.conf.catalog.Choice", "extends fedcarbon.models.base.Model"),
+        (f"{__name__}:Unfinished", "no method fit"),
+    ],
 )
 def test_an_entry_that_breaks_the_contract_is_refused_before_any_site_starts(tmp_path, monkeypatch, target, complaint):
     (tmp_path / "model").mkdir()

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedcarbon import UserError, catalog
-from fedcarbon.catalog import Choice
+from fedcarbon import UserError
+from fedcarbon.conf import catalog
+from fedcarbon.job import Choice
 from fedcarbon.strategies.base import Update, by_site
 
 ROBUST = ["median", "trimmed_mean", "krum", "multi_krum", "bulyan"]

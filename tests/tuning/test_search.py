@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedcarbon import catalog
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf import catalog
 from fedcarbon.tuning import sparrow
 from fedcarbon.tuning.base import Problem
 from fedcarbon.tuning.grid import Grid

@@ -1,2 +1,2 @@
-_target_: fedcarbon.drivers.federated.network.Network
+_target_: fedcarbon.drivers.federated.network.FederatedNetwork
 stands_for: [fedcarbon.drivers.regressors.neural.NeuralRegressor]

@@ -1,2 +1,2 @@
-_target_: fedcarbon.drivers.federated.trees.Trees
+_target_: fedcarbon.drivers.federated.trees.FederatedTrees
 stands_for: [xgboost.XGBRegressor]

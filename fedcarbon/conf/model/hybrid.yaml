@@ -1,1 +1,1 @@
-_target_: fedcarbon.models.hybrid.settings.Hybrid
+_target_: fedcarbon.models.hybrid.model.Hybrid

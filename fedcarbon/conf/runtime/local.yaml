@@ -1,1 +1,1 @@
-_target_: fedcarbon.runtimes.local.Local
+_target_: fedcarbon.simulation.local.Local

@@ -1,1 +1,1 @@
-_target_: fedcarbon.runtimes.ray.settings.Ray
+_target_: fedcarbon.simulation.ray.settings.Ray

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import YEAR, Frequency
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.assembly.calendars import Calendar, UnusableSite, fit_calendar, infer_frequency
 from fedcarbon.datasets.assembly.placement import Placement
 from fedcarbon.datasets.countries import holiday_countries
@@ -12,9 +15,6 @@ from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.limits import MAX_CELLS, MAX_SITES
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.wording import counted, listed
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import YEAR, Frequency
 
 
 @dataclass

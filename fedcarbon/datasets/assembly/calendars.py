@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import DAY, YEAR, Frequency
+from fedcarbon.common.wording import counted, listed, moment
 from fedcarbon.datasets.layouts.dates import SECONDS
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
-from fedcarbon.datasets.wording import counted, listed, moment
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import DAY, YEAR, Frequency
 
 _STRAY_SHARE = 0.05  # of a site's times, the most that may be dropped for lying between its steps
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, moment, setting
 from fedcarbon.datasets.layouts.records import Records
-from fedcarbon.datasets.wording import listed, moment, setting
-from fedcarbon.errors import UserError
 
 
 def conflicting_values(

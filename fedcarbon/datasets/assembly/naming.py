@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.countries import identity
 from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.tables.table import label, spelling
-from fedcarbon.datasets.wording import listed
 
 _YEAR_IN_NAME = re.compile(r"[-_ .]*(?<!\d)(\d{4})(?:[-_]?(?:\d\d|Q\d)){0,2}(?!\d)")
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.wording import counted, listed, moment
 from fedcarbon.datasets.assembly.calendars import UnusableSite
 from fedcarbon.datasets.tables.cells import TOTAL
-from fedcarbon.datasets.wording import counted, listed, moment
 
 
 def sum_parts(

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.frequency import Frequency
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.assembly.calendars import UnusableSite
 from fedcarbon.datasets.assembly.conflicts import conflicting_values, unlike_units
 from fedcarbon.datasets.assembly.parts import sum_parts
 from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.wording import counted, listed
-from fedcarbon.frequency import Frequency
 
 _NO_COLUMNS = pd.Index([], dtype="str")
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import DAY
+from fedcarbon.common.wording import quoted
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.wording import quoted
-from fedcarbon.errors import UserError
-from fedcarbon.frequency import DAY
 
 SECONDS = "datetime64[s]"
 _DAY_AND_CLOCK = r"^(?P<day>.*?)(?:(?:[ ,]+|T)(?P<clock>\d\d?(?::\d\d.*| ?[AaPp][Mm]))|T(?P<compact>\d\d.*))?$"

@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, setting
 from fedcarbon.datasets.layouts.time_columns import FIELDS
 from fedcarbon.datasets.tables.cells import words
 from fedcarbon.datasets.tables.table import Column, Table
-from fedcarbon.datasets.wording import listed, setting
-from fedcarbon.errors import UserError
 
 # Words that head a column of sites, from the most particular to the most general.
 _SITE_WORDS = (

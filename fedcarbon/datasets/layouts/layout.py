@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, setting
 from fedcarbon.datasets.countries import country_code
 from fedcarbon.datasets.layouts.label_columns import find_part, find_site, is_label
 from fedcarbon.datasets.layouts.time_columns import FIELDS, MONTHS, find_period_columns, find_time_columns
@@ -11,8 +13,6 @@ from fedcarbon.datasets.layouts.units import without_unit
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable
-from fedcarbon.datasets.wording import listed, setting
-from fedcarbon.errors import UserError
 
 Across = Literal["times", "months", "sites", "parts"]
 _SECTOR_WORDS = {

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.layouts.dates import SECONDS, Times, parse_times
 from fedcarbon.datasets.layouts.layout import Layout, find_layout
 from fedcarbon.datasets.layouts.time_columns import MONTHS, row_times
@@ -15,8 +17,6 @@ from fedcarbon.datasets.layouts.zones import resolve
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable, label
-from fedcarbon.datasets.wording import counted, listed
-from fedcarbon.errors import UserError, choices
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, setting
 from fedcarbon.datasets.layouts.dates import SECONDS, Times, naive, parse_clocks, parse_iso, parse_times
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import CLOCK, MARKER, TIME_NAME, TOTAL, YEAR, filled, kind, words
 from fedcarbon.datasets.tables.table import Column, Table
-from fedcarbon.datasets.wording import listed, setting
-from fedcarbon.errors import UserError
 
 FIELDS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 MONTHS = {

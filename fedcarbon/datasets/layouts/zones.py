@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.frequency import DAY
+from fedcarbon.common.wording import moment
 from fedcarbon.datasets.layouts.dates import SECONDS, Times
-from fedcarbon.datasets.wording import moment
-from fedcarbon.errors import UserError, choices
-from fedcarbon.frequency import DAY
 
 
 def check_zone(zone: str | None) -> None:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
-from fedcarbon.datasets.wording import listed
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")

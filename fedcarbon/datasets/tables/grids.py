@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from fedcarbon.common.errors import UserError, choices
 from fedcarbon.datasets.tables.cells import as_text, kind, trimmed
 from fedcarbon.datasets.tables.files import File
-from fedcarbon.errors import UserError, choices
 
 Grid = list[pa.Array]  # position i of each column is row i + 1 of the file
 TEXT = pa.large_string()

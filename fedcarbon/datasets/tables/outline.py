@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedcarbon.common.wording import counted, quoted
 from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, YEAR, filled, kind, spread, words
 from fedcarbon.datasets.tables.grids import Grid
-from fedcarbon.datasets.wording import counted, quoted
 
 _REACH = 200  # the most rows of titles, and of footnotes
 Row = list[str]

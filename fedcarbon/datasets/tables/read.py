@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.limits import MAX_CELLS
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import YEAR, as_text, filled, trimmed
@@ -18,7 +19,6 @@ from fedcarbon.datasets.tables.files import PARQUET, WORKBOOKS, File, read_files
 from fedcarbon.datasets.tables.grids import Grid, as_utf8, find_separator, frame_column, sheet_grids, text_grid
 from fedcarbon.datasets.tables.outline import find_outline
 from fedcarbon.datasets.tables.table import UNNAMED, Column, Table, label
-from fedcarbon.errors import UserError
 
 
 class NoTable(UserError):

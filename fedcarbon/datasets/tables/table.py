@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.wording import listed, quoted
 from fedcarbon.datasets.tables.cells import Kind, kind, spread, words
 from fedcarbon.datasets.tables.numbers import Mark, decimal_mark, parse_numbers
-from fedcarbon.datasets.wording import listed, quoted
-from fedcarbon.errors import UserError, choices
 
 UNNAMED = "Unnamed: "  # as pandas writes it, so that a file and its frame have the same columns
 _SENTINELS = (-99.99, -999, -9999)

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.provisioning.keys import read_private, write_private
-from fedcarbon.errors import UserError
 
 AUTHORITY_DAYS = 3650
 LOCAL_NAME = "localhost"  # by which the proxy checks SuperLink

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from fedcarbon.common.errors import UserError, choices
 from fedcarbon.deployment.provisioning import certificates, keys
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
-from fedcarbon.errors import UserError, choices
 
 
 def found(

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import (
     load_ssh_public_key,
 )
 
-from fedcarbon.errors import UserError
+from fedcarbon.common.errors import UserError
 from fedcarbon.state import replacing
 
 

@@ -13,10 +13,10 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from fedcarbon import catalog
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.ticket import RUNS
-from fedcarbon.errors import UserError
 from fedcarbon.privacy.policy import Policy
 from fedcarbon.state import replacing
 
@@ -71,7 +71,7 @@ class Kit:
         if role != cls.role:
             raise UserError(f"kit={folder} is a {role}'s kit; this command needs a {cls.role}'s")
         try:
-            return catalog.validate(cls, values | {"folder": path.parent})
+            return validate(cls, values | {"folder": path.parent})
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
 

@@ -3,8 +3,8 @@
 import re
 import sys
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment.provisioning.kits import Kit
-from fedcarbon.errors import UserError
 
 _UNIT = """\
 [Unit]

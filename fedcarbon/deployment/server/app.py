@@ -10,25 +10,25 @@ from pathlib import Path
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedcarbon import catalog, state
-from fedcarbon.client.site import WORK
+from fedcarbon import state
+from fedcarbon.aggregation.federation import quorate
+from fedcarbon.api.record import Recorder
+from fedcarbon.api.saved import SHARED
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
+from fedcarbon.common.wording import listed
 from fedcarbon.datasets.series import Panel
-from fedcarbon.datasets.wording import listed
 from fedcarbon.deployment.provisioning.kits import ServerKit
 from fedcarbon.deployment.server.grid import PatientGrid
-from fedcarbon.deployment.server.order import Order
 from fedcarbon.deployment.server.progress import Standing
+from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.server.service import KIT_VARIABLE
 from fedcarbon.deployment.ticket import RUNS, Ticket
-from fedcarbon.errors import UserError
 from fedcarbon.job import Job
-from fedcarbon.operations.folder import building, checkpoint_in
-from fedcarbon.operations.record import Recorder
-from fedcarbon.operations.saved import SHARED
 from fedcarbon.server.app import Outcome, Plan, server_app
 from fedcarbon.server.checkpoint import Checkpoint, resume
-from fedcarbon.server.federation import quorate
 from fedcarbon.server.stages import SharedModel
+from fedcarbon.storage.folder import WORK, building, checkpoint_in
 
 app = ServerApp()
 
@@ -37,14 +37,14 @@ app = ServerApp()
 def main(grid: Grid, context: Context) -> None:
     """On a SuperLink that no kit has started, runs go in its working folder."""
     kit = ServerKit.open(os.environ[KIT_VARIABLE]) if KIT_VARIABLE in os.environ else None
-    order = catalog.validate(Order, dict(context.run_config))
-    coordinate(grid, context, order, kit.folder if kit else Path.cwd(), kit.sites if kit else None)
+    config = validate(RunConfig, dict(context.run_config))
+    coordinate(grid, context, config, kit.folder if kit else Path.cwd(), kit.sites if kit else None)
 
 
-def coordinate(grid: Grid, context: Context, order: Order, home: Path, roster: Collection[str] | None) -> None:
-    settings, target = order.parsed(home / RUNS), order.target(home / RUNS)
-    recorder = Recorder(order.command, settings, Panel((), "Each site's own data"), time.perf_counter())
-    saved = state.load(home / RUNS / order.earlier / SHARED, SharedModel) if order.earlier else None
+def coordinate(grid: Grid, context: Context, config: RunConfig, home: Path, roster: Collection[str] | None) -> None:
+    settings, target = config.parsed(home / RUNS), config.target(home / RUNS)
+    recorder = Recorder(config.command, settings, Panel((), "Each site's own data"), time.perf_counter())
+    saved = state.load(home / RUNS / config.earlier / SHARED, SharedModel) if config.earlier else None
 
     def progress(activity: str, done: float) -> None:
         print(activity, flush=True)  # for `flwr run --stream`
@@ -52,10 +52,10 @@ def coordinate(grid: Grid, context: Context, order: Order, home: Path, roster: C
             Standing(context.run_id, target.name, activity, done).write(home)
 
     with building(target, recorder.work, resumable=True) as folder:
-        ticket = Ticket(target.name, _token(folder), order.earlier or None)
-        patient = PatientGrid(grid, ticket, order.patience)
+        ticket = Ticket(target.name, _token(folder), config.earlier or None)
+        patient = PatientGrid(grid, ticket, config.patience)
         progress("waiting for sites", 0.0)
-        absent = _muster(patient, order, settings.job, roster, checkpoint_in(folder))
+        absent = _muster(patient, config, settings.job, roster, checkpoint_in(folder))
         outcomes: list[Outcome] = []
         server_app(Plan(settings.job, saved, checkpoint_in(folder)), progress, outcomes.append)(patient, context)
         if absent:
@@ -74,12 +74,14 @@ def _token(folder: Path) -> str:
     return path.read_text()
 
 
-def _muster(grid: PatientGrid, order: Order, job: Job, roster: Collection[str] | None, checkpoint: Path) -> list[str]:
+def _muster(
+    grid: PatientGrid, config: RunConfig, job: Job, roster: Collection[str] | None, checkpoint: Path
+) -> list[str]:
     """Returns the sites that are left out. A run resumes with the sites that it had, and never with new ones."""
     if begun := state.load(checkpoint, Checkpoint) if checkpoint.exists() else None:
         resume(checkpoint, job, begun.fingerprints)  # other settings are refused before anyone is waited for
     if roster is None:
-        names, count = None, len(begun.fingerprints) if begun else order.sites
+        names, count = None, len(begun.fingerprints) if begun else config.sites
     else:
         names = [name for name in roster if not begun or name in begun.fingerprints]
         count = len(names)

@@ -15,10 +15,10 @@ from flwr.proto.run_pb2 import Run
 from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.provisioning.keys import public_key
 from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
-from fedcarbon.errors import UserError
 
 APP = Path(__file__).parents[1] / "app"
 

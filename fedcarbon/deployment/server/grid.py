@@ -9,9 +9,9 @@ from flwr.proto.node_pb2 import NodeInfo
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.federation import unreachable
 from fedcarbon.deployment.ticket import Ticket
-from fedcarbon.protocol import wire
-from fedcarbon.server.federation import unreachable
 
 POLL = 0.25  # seconds, where Flower's own loop sleeps for 3
 CLOCK_SLACK = 5  # seconds that Flower lets a site's clock run ahead

@@ -13,11 +13,11 @@ from contextlib import suppress
 from ipaddress import ip_address
 
 from fedcarbon import __version__
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.processes import GRACE, POLL
 from fedcarbon.deployment.provisioning.certificates import LOCAL_NAME, key_of
 from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
-from fedcarbon.errors import UserError
 
 VERSION_ROUTE = "/fedcarbon"
 # Flower's Fleet API, less the two routes by which a node would register or unregister itself.

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 import tomli_w
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.processes import POLL, START_UP, Say, free_port, outlast, tethered, until_stopped
 from fedcarbon.deployment.provisioning import certificates, keys
 from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
 from fedcarbon.deployment.server import control, proxy
-from fedcarbon.errors import UserError
 
 KIT_VARIABLE = "FEDCARBON_KIT"  # how the ServerApp, which SuperLink starts, finds the kit
 

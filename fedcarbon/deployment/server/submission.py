@@ -11,18 +11,18 @@ from pathlib import Path
 import httpx
 from flwr.common.serde import user_config_from_proto
 
-from fedcarbon import catalog
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.progress import Progress
+from fedcarbon.common.validation import validate
+from fedcarbon.conf.settings import Tree
 from fedcarbon.deployment.processes import START_UP
 from fedcarbon.deployment.provisioning.kits import ServerKit
 from fedcarbon.deployment.server.control import Control, connected
-from fedcarbon.deployment.server.order import Order
 from fedcarbon.deployment.server.progress import Standing
+from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.ticket import RUNS
-from fedcarbon.errors import UserError, choices
-from fedcarbon.operations.folder import building, check_free
-from fedcarbon.operations.results import Run
-from fedcarbon.server.federation import Progress
-from fedcarbon.settings import Tree
+from fedcarbon.storage.folder import building, check_free
+from fedcarbon.storage.results import Run
 
 POLL = 0.5  # seconds
 _FAILED = "ServerApp failed with exception: "  # Flower's words before an error's own
@@ -34,7 +34,7 @@ def submit(kit: ServerKit, settings: Tree, earlier: str | None, progress: Progre
     output = Path(str(given)).expanduser().resolve() if (given := settings.pop("output", None)) else None
     config = {"patience": settings.pop("patience")} if "patience" in settings else {}
     config |= {"name": _name(output) if output else "", "earlier": _earlier(kit, earlier) if earlier else ""}
-    order = catalog.validate(Order, config | {"settings": json.dumps(settings, sort_keys=True, ensure_ascii=False)})
+    order = validate(RunConfig, config | {"settings": json.dumps(settings, sort_keys=True, ensure_ascii=False)})
     order.parsed(runs)
     target = order.target(runs)
     if output:
@@ -50,7 +50,7 @@ def submit(kit: ServerKit, settings: Tree, earlier: str | None, progress: Progre
     return Run(output)
 
 
-def _start(control: Control, order: Order) -> int:
+def _start(control: Control, order: RunConfig) -> int:
     """A run outlives a command that was killed or cut off, and the same command takes it up again."""
     if not (active := control.active()):
         return control.start(asdict(order))

@@ -6,17 +6,17 @@ from pathlib import Path
 from flwr.app import Context, Message
 
 from fedcarbon.client.app import client_app
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning.kits import SiteKit
+from fedcarbon.deployment.site.handler import SiteHandler
 from fedcarbon.deployment.site.home import Home
-from fedcarbon.deployment.site.visit import Visit
-from fedcarbon.errors import UserError
-from fedcarbon.runtimes.workers import ONE_THREAD
+from fedcarbon.simulation.workers import ONE_THREAD
 
 
-def _attend(message: Message, context: Context) -> Visit:
+def _attend(message: Message, context: Context) -> SiteHandler:
     os.environ.update(ONE_THREAD)  # for the libraries that are yet to be imported
-    return Visit.of(home_of(context), message)
+    return SiteHandler.of(home_of(context), message)
 
 
 def home_of(context: Context) -> Home:

@@ -17,11 +17,11 @@ from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAu
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
+from fedcarbon.aggregation.messages import REQUESTS
 from fedcarbon.client.app import client_app, decline
 from fedcarbon.deployment.processes import POLL
+from fedcarbon.deployment.site.handler import SiteHandler
 from fedcarbon.deployment.site.home import Home
-from fedcarbon.deployment.site.visit import Visit
-from fedcarbon.protocol.messages import REQUESTS
 
 
 def execute(address: str, secret: bytes, home: Home) -> NoReturn:
@@ -39,7 +39,7 @@ def execute(address: str, secret: bytes, home: Home) -> NoReturn:
 
 
 def answer(home: Home, message: Message, context: Context) -> Message:
-    visit = Visit.of(home, message)
+    visit = SiteHandler.of(home, message)
     if message.metadata.message_type not in {kind.route for kind in REQUESTS}:
         return decline(visit.gate, message)
     return client_app(lambda *_: visit)(message, context)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from fedcarbon import state
 from fedcarbon.client.site import SavedSite
+from fedcarbon.common.errors import UserError, choices
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
-from fedcarbon.errors import UserError, choices
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Intake:
 
     @classmethod
     def read(cls, name: str, data: DataSettings, earlier: Path | None) -> "Intake":
-        from fedcarbon.operations.saved import SHARED, resume
+        from fedcarbon.api.saved import SHARED, resume
         from fedcarbon.server.stages import SharedModel
 
         shared = state.load(earlier / SHARED, SharedModel) if earlier and earlier.exists() else None

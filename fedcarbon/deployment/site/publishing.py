@@ -7,26 +7,26 @@ import time
 import numpy as np
 
 from fedcarbon import state
-from fedcarbon.client.holdings import series_setup
+from fedcarbon.aggregation.federation import Ledger
+from fedcarbon.aggregation.messages import Window
+from fedcarbon.api.record import Recorder
+from fedcarbon.api.review import review
+from fedcarbon.api.saved import SHARED, Continuation
+from fedcarbon.client.data import series_setup
 from fedcarbon.client.participant import ParticipantState
 from fedcarbon.client.site import SiteFiles
+from fedcarbon.conf.algorithms import strategy_of
+from fedcarbon.conf.settings import Settings
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
 from fedcarbon.deployment.ticket import Ticket
 from fedcarbon.models.base import ROUNDS
-from fedcarbon.operations.folder import building
-from fedcarbon.operations.record import Recorder
-from fedcarbon.operations.review import review
-from fedcarbon.operations.saved import SHARED, Continuation
 from fedcarbon.privacy.account import Account
 from fedcarbon.privacy.settings import privacy_of
-from fedcarbon.protocol.messages import Window
-from fedcarbon.protocol.rules import strategy_of
 from fedcarbon.server.app import Outcome
-from fedcarbon.server.federation import Ledger
 from fedcarbon.server.stages import SharedModel
-from fedcarbon.settings import Settings
+from fedcarbon.storage.folder import building
 
 
 def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final: ParticipantState) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import httpx
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.processes import Say, outlast, tethered, until_stopped
 from fedcarbon.deployment.provisioning import keys
 from fedcarbon.deployment.provisioning.kits import SiteKit
-from fedcarbon.deployment.site import greeting
+from fedcarbon.deployment.site import preflight
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import own_panel
-from fedcarbon.errors import UserError
 from fedcarbon.privacy.accountant import epsilon_of
 
 RETRY = 2  # seconds
@@ -40,7 +40,7 @@ def serve(kit: SiteKit, data: DataSettings | None, say: Say) -> None:
                 time.sleep(1)
         finally:
             with suppress(httpx.HTTPError):
-                greeting.sign_out(kit)
+                preflight.sign_out(kit)
 
 
 def _with_data(kit: SiteKit, data: DataSettings | None, say: Say) -> SiteKit:
@@ -62,8 +62,8 @@ def _reach(kit: SiteKit, say: Say) -> None:
     told = False
     while True:
         try:
-            greeting.check_server(kit)
-            return greeting.sign_in(kit)
+            preflight.check_server(kit)
+            return preflight.sign_in(kit)
         except httpx.HTTPError as error:
             if not told:
                 reason = str(error).partition("\n")[0] or "no answer"

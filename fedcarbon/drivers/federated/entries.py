@@ -3,12 +3,12 @@
 from dataclasses import fields
 from typing import Any
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.validation import validate
+from fedcarbon.conf import catalog
 from fedcarbon.drivers.predictor import Refusal
 from fedcarbon.drivers.regressors.entries import Entry
-from fedcarbon.errors import UserError, choices
-from fedcarbon.job import TableJob
+from fedcarbon.job import Choice, TableJob
 from fedcarbon.privacy.settings import privacy_of, protects
 
 
@@ -20,7 +20,7 @@ def federated(name: str, given: dict[str, Any] | None, privacy: Choice) -> Choic
     known = [field.name for field in fields(kind) if field.name != "stands_for"]
     if unknown := [key for key in options if key not in known]:
         raise UserError(f"regressor.{name}.{unknown[0]} does not apply with mode=; {choices(unknown[0], known)}")
-    catalog.validate(kind, options | {"stands_for": ()}, f"regressor.{name}.")
+    validate(kind, options | {"stands_for": ()}, f"regressor.{name}.")
     if kind.unmasked and protects(privacy_of(privacy)):
         return Refusal(name, f"privacy={privacy.name} cannot hide {kind.unmasked}; use ridge or a neural model")
     return Choice(counterpart, options)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedcarbon.drivers.federated.model import Rows, TableModel
+from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
 from fedcarbon.job import TableTask
 from fedcarbon.models.base import Results
-from fedcarbon.models.formulas import Linear
+from fedcarbon.models.estimators.formulas import Linear
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Strength
 
@@ -24,14 +24,14 @@ class LeastSquares(TableModel):
     def own_stages(self, task: TableTask) -> tuple[str, ...]:
         return (GRAM,)
 
-    def step(self, stage: str, task: TableTask, rows: Rows, results: Results) -> Arrays:
+    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         return gram(rows)
 
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Linear:
         return solved(results, self.alpha)
 
 
-def gram(rows: Rows) -> Arrays:
+def gram(rows: EncodedRows) -> Arrays:
     z = np.column_stack([np.ones(len(rows.y)), rows.x, rows.y])
     return {GRAM: z.T @ z}
 

@@ -11,12 +11,12 @@ from fedcarbon.drivers.federated.scaling import Scaling
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.job import TableTask
 from fedcarbon.models.base import Objective, Results
-from fedcarbon.models.formulas import Formula
+from fedcarbon.models.estimators.formulas import Formula
 from fedcarbon.state import Array, Arrays
 
 
 @dataclass
-class Rows:
+class EncodedRows:
     """A participant's training rows, encoded and standardised."""
 
     x: Array
@@ -37,14 +37,14 @@ class TableModel(ABC):
     def own_stages(self, task: TableTask) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def step(self, stage: str, task: TableTask, rows: Rows, results: Results) -> Arrays:
+    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         """As `Learner.step`."""
 
     @abstractmethod
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Formula:
         """From encoded columns to the standardised target. It needs no rows, so whoever has the results can predict."""
 
-    def objective(self, task: TableTask, rows: Rows) -> Objective:
+    def objective(self, task: TableTask, rows: EncodedRows) -> Objective:
         raise NotImplementedError
 
     def stages(self, task: TableTask) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ class TableLearner:
 
     def __init__(self, model: TableModel, task: TableTask, sites: Sequence[Examples]) -> None:
         self.model, self._task, self._sites = model, task, sites
-        self._rows: Rows | None = None
+        self._rows: EncodedRows | None = None
 
     def step(self, stage: str, results: Results) -> Arrays:
         if stage in scaling.stages(self._task):
@@ -74,7 +74,7 @@ class TableLearner:
         if self._rows is None:
             scaled, names = Scaling.of(self._task, results), self._sites[0].site
             assert names is not None
-            self._rows = Rows(*scaled.inputs(self._sites), str(names[0]), scaled)
+            self._rows = EncodedRows(*scaled.inputs(self._sites), str(names[0]), scaled)
         return self.model.step(stage, self._task, self._rows, results)
 
     def objective(self) -> Objective:

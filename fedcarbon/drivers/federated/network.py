@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from fedcarbon.drivers.federated.model import Rows, TableModel
+from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
 from fedcarbon.job import TableTask
 from fedcarbon.models.base import ROUNDS, Objective, Results
-from fedcarbon.models.formulas import Body, Formula
+from fedcarbon.models.estimators.formulas import Body, Formula
 from fedcarbon.state import Arrays
 from fedcarbon.strategies.base import Rate, Strength
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network(TableModel):
+class FederatedNetwork(TableModel):
     """An option that is not set has the estimator's default."""
 
     body: Body | None = None
@@ -30,11 +30,11 @@ class Network(TableModel):
     def own_stages(self, task: TableTask) -> tuple[str, ...]:
         return "features", ROUNDS
 
-    def step(self, stage: str, task: TableTask, rows: Rows, results: Results) -> Arrays:
+    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         rows.kept = self._estimator(task).objective(rows.x, rows.y)
         return {}
 
-    def objective(self, task: TableTask, rows: Rows) -> Objective:
+    def objective(self, task: TableTask, rows: EncodedRows) -> Objective:
         return rows.kept
 
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Formula:

@@ -15,7 +15,7 @@ from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.job import TableTask
 from fedcarbon.models.base import Results
-from fedcarbon.models.formulas import Formula, Sum
+from fedcarbon.models.estimators.formulas import Formula, Sum
 from fedcarbon.state import Array, Arrays, summed
 
 CONSTANT = 1e-12  # a column whose deviation is less than this share of its size

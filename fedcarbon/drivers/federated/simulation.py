@@ -7,22 +7,23 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fedcarbon import catalog, state
-from fedcarbon.api import quiet
+from fedcarbon import state
+from fedcarbon.aggregation.messages import Score
 from fedcarbon.client.participant import Participant
 from fedcarbon.client.site import SiteFiles
+from fedcarbon.common.digests import digest
+from fedcarbon.common.progress import quiet
+from fedcarbon.common.wording import counted, listed
+from fedcarbon.conf import catalog
 from fedcarbon.datasets.countries import country_code
-from fedcarbon.datasets.wording import counted, listed
-from fedcarbon.digests import digest
 from fedcarbon.drivers.federated import errors
-from fedcarbon.drivers.federated.holdings import SiteRows, TableHoldings
+from fedcarbon.drivers.federated.data import SiteRows, TableData
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.job import TableJob
-from fedcarbon.models.formulas import Sum
-from fedcarbon.operations.simulation import EVERYONE, simulate
-from fedcarbon.protocol.messages import Score
-from fedcarbon.runtimes.workers import Worker
+from fedcarbon.models.estimators.formulas import Sum
 from fedcarbon.server.table import TableOutcome, TablePlan
+from fedcarbon.simulation.federation import EVERYONE, simulate
+from fedcarbon.simulation.workers import Worker
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Simulated:
         groups = {EVERYONE: sites} if job.mode == "centralized" else {name: {name: sites[name]} for name in sites}
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            members = [Participant(name, TableHoldings(group, folder), folder) for name, group in groups.items()]
+            members = [Participant(name, TableData(group, folder), folder) for name, group in groups.items()]
             outcome = simulate(TablePlan(job), members, workers, quiet)
             paths = {name: SiteFiles(folder, name).model for name in sites}
             own = {name: state.load(path, Predictor) for name, path in paths.items() if path.exists()}

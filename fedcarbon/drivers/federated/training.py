@@ -8,20 +8,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fedcarbon.catalog import Choice
+from fedcarbon.common.errors import UserError
+from fedcarbon.conf.algorithms import check_privacy, strategy_of
 from fedcarbon.datasets.limits import MAX_SITES
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.evaluation import Trainer
 from fedcarbon.drivers.examples import Examples
+from fedcarbon.drivers.federated.data import SiteRows
 from fedcarbon.drivers.federated.entries import federated
-from fedcarbon.drivers.federated.holdings import SiteRows
 from fedcarbon.drivers.federated.simulation import Simulated
 from fedcarbon.drivers.predictor import Fit, Refusal
 from fedcarbon.drivers.settings import RegressSettings
-from fedcarbon.errors import UserError
-from fedcarbon.job import Columns, TableJob
-from fedcarbon.protocol.rules import check_privacy, strategy_of
-from fedcarbon.runtimes.workers import Worker, started
+from fedcarbon.job import Choice, Columns, TableJob
+from fedcarbon.simulation.workers import Worker, started
 
 
 @contextmanager

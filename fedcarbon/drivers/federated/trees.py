@@ -11,18 +11,18 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.federated import least_squares
 from fedcarbon.drivers.federated.least_squares import GRAM
-from fedcarbon.drivers.federated.model import Rows, TableModel
+from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
 from fedcarbon.job import TableTask
-from fedcarbon.models import boosting, formulas
 from fedcarbon.models.base import Results
-from fedcarbon.models.forest import LEAVES, Forest, Growth
-from fedcarbon.seeds import generator
+from fedcarbon.models.estimators import boosting, formulas
+from fedcarbon.models.estimators.forest import LEAVES, Forest, TreeGrowth
 from fedcarbon.state import Array, Arrays, convert
 
-GROWTH = Growth(bins=255, fewest_rows=3, penalty=1.0, total_rate=np.inf, fewest_columns=10_000)
+GROWTH = TreeGrowth(bins=255, fewest_rows=3, penalty=1.0, total_rate=np.inf, fewest_columns=10_000)
 GRID = np.sinh(np.linspace(-2.6, 2.6, 127))  # in deviations from the mean; finest near it
 ALPHA = 1.0  # of the ridge regression
 PROPOSERS = 6  # in an exchange, on average
@@ -38,7 +38,7 @@ class _Progress:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trees(TableModel):
+class FederatedTrees(TableModel):
     unmasked = "the splits that each site proposes"
 
     exchanges: Annotated[int, Field(ge=3, le=1000)] = 30
@@ -49,7 +49,7 @@ class Trees(TableModel):
         shared = len(task.participants) > 1
         return GRAM, *([f"trees {number}" for number in range(self.exchanges)] if shared else [ALONE])
 
-    def step(self, stage: str, task: TableTask, rows: Rows, results: Results) -> Arrays:
+    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         if stage == GRAM:
             return least_squares.gram(rows)
         if rows.kept is None:
@@ -68,7 +68,7 @@ class Trees(TableModel):
             forest = Forest.join([self._grown(number, results) for number in range(1, self.exchanges)])
         return formulas.Sum((least_squares.solved(results, ALPHA), _exported(forest, _edges(scaled))), (1.0, 1.0))
 
-    def _exchange(self, number: int, task: TableTask, rows: Rows, results: Results) -> Arrays:
+    def _exchange(self, number: int, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         own: _Progress = rows.kept
         share, statistics = 1 / len(task.participants), {}
         if number > 1:

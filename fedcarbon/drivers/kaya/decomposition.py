@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fedcarbon.datasets.wording import listed
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
 from fedcarbon.drivers.kaya import lmdi
 from fedcarbon.drivers.kaya.settings import KayaSettings
-from fedcarbon.errors import UserError
 
 _USABLE = "a value in every column, none negative, and no emissions where a factor is zero"
 

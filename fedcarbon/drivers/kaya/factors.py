@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pandas as pd
 
-from fedcarbon.datasets.wording import listed
-from fedcarbon.errors import UserError, choices
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.wording import listed
 
 _PER = re.compile(r"(?:^|[\W_])per[\W_]*(.+)|/\s*(.+)")
 _PERSON = re.compile(r"cap(ita)?(?![a-z])|person|head|inhabitant")

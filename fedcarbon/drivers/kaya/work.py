@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.drivers import annual, reading
 from fedcarbon.drivers.kaya import page
 from fedcarbon.drivers.kaya.decomposition import decompose
@@ -11,9 +12,8 @@ from fedcarbon.drivers.kaya.factors import chain, denominators, without_per
 from fedcarbon.drivers.kaya.settings import KayaSettings
 from fedcarbon.drivers.results import writing
 from fedcarbon.drivers.settings import TableSettings
-from fedcarbon.errors import UserError
-from fedcarbon.operations.results import Run
 from fedcarbon.report.page import render
+from fedcarbon.storage.results import Run
 
 _APART = "name the column that tells them apart, with data.site= or, for sectors and fuels, data.part="
 

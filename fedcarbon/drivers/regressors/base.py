@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fedcarbon.models.formulas import Formula
+from fedcarbon.models.estimators.formulas import Formula
 from fedcarbon.state import Array
 
 

@@ -14,8 +14,8 @@ from lightgbm import LGBMRegressor
 from sklearn.linear_model import RidgeCV
 
 from fedcarbon.drivers.regressors.base import FormulaRegressor
-from fedcarbon.models.exports import exported
-from fedcarbon.models.formulas import Formula, Linear, Product, Stacked, Sum
+from fedcarbon.models.estimators.exports import exported
+from fedcarbon.models.estimators.formulas import Formula, Linear, Product, Stacked, Sum
 from fedcarbon.state import Array
 
 PENALTIES = np.logspace(-3, 3, 7)

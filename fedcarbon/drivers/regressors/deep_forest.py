@@ -7,10 +7,10 @@ forests' predictions, each row's from the trees that did not see it. Layers are 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.regressors.base import FormulaRegressor
-from fedcarbon.models.exports import exported
-from fedcarbon.models.formulas import Formula, Stacked, Sum
-from fedcarbon.seeds import generator
+from fedcarbon.models.estimators.exports import exported
+from fedcarbon.models.estimators.formulas import Formula, Stacked, Sum
 from fedcarbon.state import Array
 
 

@@ -1,8 +1,8 @@
 """The extreme learning machine, for tables."""
 
 from fedcarbon.drivers.regressors.base import FormulaRegressor
-from fedcarbon.models.elm import HiddenLayer
-from fedcarbon.models.formulas import Formula
+from fedcarbon.models.estimators.elm import HiddenLayer
+from fedcarbon.models.estimators.formulas import Formula
 from fedcarbon.state import Array
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from fedcarbon import catalog
-from fedcarbon.errors import UserError, choices
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.conf import catalog
 
 _ABOUT = ("_target_", "title", "space", "extrapolates", "raw", "most_rows", "default_rows")
 

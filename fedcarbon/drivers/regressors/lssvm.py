@@ -1,8 +1,8 @@
 """The least-squares support vector machine, for tables."""
 
 from fedcarbon.drivers.regressors.base import FormulaRegressor
-from fedcarbon.models.formulas import Formula
-from fedcarbon.models.lssvm import lssvm
+from fedcarbon.models.estimators.formulas import Formula
+from fedcarbon.models.estimators.lssvm import lssvm
 from fedcarbon.state import Array
 
 

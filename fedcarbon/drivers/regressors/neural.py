@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedcarbon.client.training import LocalTrainer
+from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.regressors.base import FormulaRegressor
-from fedcarbon.models.formulas import Body, Formula, Network
-from fedcarbon.models.table_network import TableNetwork
-from fedcarbon.seeds import generator
+from fedcarbon.models.estimators.formulas import Body, Formula, Network
+from fedcarbon.models.estimators.table_network import TableNetwork
 from fedcarbon.state import Array, Arrays
+from fedcarbon.training.trainer import LocalTrainer
 
 FEWEST_BATCHES = 10  # in an epoch: a small table is gone through several times
 
@@ -36,7 +36,7 @@ class NeuralRegressor(FormulaRegressor):
         return Network(self.body, tuple(self.sizes), weights.astype(np.float32))
 
     @staticmethod
-    def pace(done: float) -> float:
+    def rate_scale(done: float) -> float:
         """The share of the learning rate, when this share of the training is done."""
         return (1 + math.cos(math.pi * done)) / 2
 
@@ -45,7 +45,9 @@ class NeuralRegressor(FormulaRegressor):
         weights = objective.initial_weights()
         optimizers: dict[str, Arrays] = {}
         for epoch in range(self.epochs):
-            trainer = LocalTrainer(objective, optimizers, self.pace(epoch / self.epochs), self.random_state, (epoch,))
+            trainer = LocalTrainer(
+                objective, optimizers, self.rate_scale(epoch / self.epochs), self.random_state, (epoch,)
+            )
             weights = trainer.train(weights).weights
         return self.formula_of(weights)
 

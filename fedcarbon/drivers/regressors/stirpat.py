@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import BayesianRidge, LinearRegression
 
-from fedcarbon.errors import UserError
-from fedcarbon.models.formulas import Powers, logarithms
+from fedcarbon.common.errors import UserError
+from fedcarbon.models.estimators.formulas import Powers, logarithms
 from fedcarbon.state import Array
 
 _DRIFT = 0.01  # the drift is shrunk like the elasticity of a driver that grows by this much in a step

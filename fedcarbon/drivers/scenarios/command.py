@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from fedcarbon import api, catalog
+from fedcarbon import api
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
+from fedcarbon.conf import catalog
+from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.drivers.scenarios.settings import ScenarioSettings
 from fedcarbon.drivers.settings import TableSettings
-from fedcarbon.errors import UserError
-from fedcarbon.settings import Tree, merge
 
 if TYPE_CHECKING:
-    from fedcarbon.operations.results import Run
+    from fedcarbon.storage.results import Run
 
 
 def scenario(source: api.Source = None, /, *, run: Run | str | Path | None = None, **options: Any) -> Run:
@@ -28,7 +30,7 @@ def scenario(source: api.Source = None, /, *, run: Run | str | Path | None = Non
         if [*model] != ["name"]:
             raise UserError("a model's options are written like regressor.ridge.alpha=10")
         tree["model"] = model["name"]
-    settings = catalog.validate(ScenarioSettings, tree)
+    settings = validate(ScenarioSettings, tree)
     for name in (settings.model, *settings.regressor):
         catalog.entry("regressor", name)
     if idle := [name for name in options.get("regressor", ()) if name != settings.model]:
@@ -39,7 +41,7 @@ def scenario(source: api.Source = None, /, *, run: Run | str | Path | None = Non
 
 
 def _inherited(run: Run | str | Path) -> Tree:
-    from fedcarbon.operations.results import Run
+    from fedcarbon.storage.results import Run
 
     saved = run if isinstance(run, Run) else Run(Path(run).expanduser())
     if (info := saved.info).get("command") != "regress":

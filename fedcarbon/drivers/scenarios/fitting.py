@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.drivers import training
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.scenarios.response import Fit, Model
-from fedcarbon.errors import UserError
 
 
 def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> Fit:

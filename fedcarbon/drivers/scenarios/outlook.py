@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fedcarbon.datasets.wording import listed, quoted
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, quoted
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.scenarios import backtest
 from fedcarbon.drivers.scenarios.fitting import fitter
@@ -13,7 +14,6 @@ from fedcarbon.drivers.scenarios.history import History, last_year
 from fedcarbon.drivers.scenarios.projector import Projector
 from fedcarbon.drivers.scenarios.rules import Plan
 from fedcarbon.drivers.scenarios.sensitivity import sensitivity
-from fedcarbon.errors import UserError
 
 _CHECKED_YEARS = 10  # as far ahead as the intervals' coverage has been measured
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon.datasets.wording import counted
+from fedcarbon.common.wording import counted
 from fedcarbon.drivers.scenarios import backtest
 from fedcarbon.drivers.scenarios.outlook import Outlook
 from fedcarbon.report.charts import Bars, Line, Lines

@@ -9,10 +9,10 @@ from typing import Any
 
 import yaml
 
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.wording import quoted
 from fedcarbon.datasets.tables.table import spelling
-from fedcarbon.datasets.wording import quoted
 from fedcarbon.drivers.scenarios.rules import Given, Plan, Rule, Total, Trend, Yearly
-from fedcarbon.errors import UserError, choices
 
 MOST_BYTES, MOST_SCENARIOS = 100_000, 20
 MOST_YEARLY, LARGEST = 200, 1e30  # a percentage and a value, beyond which the arithmetic could overflow

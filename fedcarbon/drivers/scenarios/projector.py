@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.scenarios import response
 from fedcarbon.drivers.scenarios.history import RECENT, History, last_year
 from fedcarbon.drivers.scenarios.rules import Plan, Trend
 from fedcarbon.drivers.scenarios.spread import DRAWS, LEVELS, shocks
 from fedcarbon.drivers.scenarios.trends import smooth
-from fedcarbon.seeds import generator
 
 BOUNDS = ["q10", "q90", "model_q10", "model_q90"]  # the last two hold if the drivers go exactly as projected
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fedcarbon.datasets.wording import listed, setting
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed, setting
 from fedcarbon.drivers import annual, leaks, reading
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regressors.entries import Entry
@@ -12,7 +13,6 @@ from fedcarbon.drivers.scenarios.history import History
 from fedcarbon.drivers.scenarios.response import FEWEST_YEARS
 from fedcarbon.drivers.scenarios.settings import ScenarioSettings
 from fedcarbon.drivers.settings import TableSettings
-from fedcarbon.errors import UserError
 
 MOST_DRIVERS, MOST_SECTORS = 15, 30
 

@@ -4,15 +4,15 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.drivers import leaks
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.results import writing
 from fedcarbon.drivers.scenarios import page, plans, sources
 from fedcarbon.drivers.scenarios.outlook import Outlook, project
 from fedcarbon.drivers.scenarios.settings import ScenarioSettings
-from fedcarbon.errors import UserError
-from fedcarbon.operations.results import Run
 from fedcarbon.report.page import render
+from fedcarbon.storage.results import Run
 
 YEARS, MOST_YEARS = 10, 100  # ahead
 

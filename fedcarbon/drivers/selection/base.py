@@ -7,7 +7,7 @@ from typing import Annotated, Protocol
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from fedcarbon.seeds import generator
+from fedcarbon.common.seeds import generator
 from fedcarbon.state import Array
 
 Curve = dict[int, float]  # the validation RMSE, by the number of columns

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BeforeValidator
 from sklearn.metrics import root_mean_squared_error
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.selection.base import ByCurve, Rows, Selection, ranked
-from fedcarbon.errors import UserError
 from fedcarbon.state import Array
 
 MOST_ROWS = 4000  # of a fold's either side: enough to tell subsets apart

@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 from scipy import stats
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.drivers.selection.base import Rows, Selection
-from fedcarbon.errors import UserError
 from fedcarbon.state import Array
 
 _NOTHING = 1e-12  # of a column's sum of squares

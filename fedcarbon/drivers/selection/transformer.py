@@ -9,9 +9,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fedcarbon import catalog
-from fedcarbon.catalog import Choice
+from fedcarbon.conf import catalog
 from fedcarbon.drivers.selection.base import Method, Rows, Selection
+from fedcarbon.job import Choice
 from fedcarbon.state import Array
 
 

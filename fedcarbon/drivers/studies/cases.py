@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.drivers.results import Summary
 from fedcarbon.drivers.settings import RegressSettings, parse
-from fedcarbon.settings import Tree, merge
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon import catalog
-from fedcarbon.api import Progress
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
+from fedcarbon.common.validation import validate
+from fedcarbon.conf.settings import Tree, picked
 from fedcarbon.drivers import reading
 from fedcarbon.drivers.evaluation import Evaluation, evaluate
 from fedcarbon.drivers.page import fair, table
@@ -16,10 +18,8 @@ from fedcarbon.drivers.scenarios.settings import ScenarioSettings
 from fedcarbon.drivers.scenarios.work import outlook_of
 from fedcarbon.drivers.settings import RegressSettings, resolved
 from fedcarbon.drivers.studies.cases import Study, stacked
-from fedcarbon.errors import UserError
 from fedcarbon.job import Names
 from fedcarbon.report.page import render
-from fedcarbon.settings import Tree, picked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ def inventory(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: P
     given = dict(given)
     stored |= {key: given.pop(key) for key in given.keys() & {"sectors", "scenarios"}}
     stored["cases"] = picked("cases", given.pop("cases", stored["cases"]), stored["cases"])
-    study = catalog.validate(Inventory, stored)
+    study = validate(Inventory, stored)
     plans = _plans(study, given)
     first = next(iter(plans.values()))
     if first.mode:

@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon import catalog
-from fedcarbon.api import Progress
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
+from fedcarbon.common.validation import validate
+from fedcarbon.conf.settings import Tree, picked
 from fedcarbon.datasets.tables.table import UnusableTable
 from fedcarbon.drivers import page, reading
 from fedcarbon.drivers.evaluation import CHOSEN, Evaluation, evaluate, sampled, trainer
@@ -16,9 +18,7 @@ from fedcarbon.drivers.regression import description
 from fedcarbon.drivers.results import Regression, writing
 from fedcarbon.drivers.settings import RegressSettings, resolved
 from fedcarbon.drivers.studies.cases import Study, stacked
-from fedcarbon.errors import UserError
 from fedcarbon.report.page import render
-from fedcarbon.settings import Tree, picked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ def compare(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: Pro
     """A case whose table is not at `data.path` is left out, so one folder may hold the tables of several."""
     given = dict(given)
     stored |= {key: picked(key, given.pop(key), stored.get(key, {})) for key in given.keys() & {"cases", "arms"}}
-    study, output = catalog.validate(Regressors, stored), given.pop("output", None)
+    study, output = validate(Regressors, stored), given.pop("output", None)
     plans = {
         name: {arm: study.layered(case.settings, given, changes) for arm, changes in {"": {}, **study.arms}.items()}
         for name, case in study.cases.items()

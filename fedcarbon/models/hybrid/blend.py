@@ -5,8 +5,8 @@ The weights are judged on rows that none of them was fitted to.
 
 import numpy as np
 
-from fedcarbon.models import ridge
-from fedcarbon.models.forest import derivatives
+from fedcarbon.features import ridge
+from fedcarbon.models.estimators.forest import derivatives
 from fedcarbon.state import Array
 
 NEAR = 3  # leads up to this one have weights of their own

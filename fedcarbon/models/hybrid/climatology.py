@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedcarbon.frequency import DAY, Frequency
-from fedcarbon.models import ridge
-from fedcarbon.models.almanac import HARMONICS, Almanac
-from fedcarbon.models.signals import change, smooth, window_mean
+from fedcarbon.common.frequency import DAY, Frequency
+from fedcarbon.features import ridge
+from fedcarbon.features.calendar import HARMONICS, CalendarFeatures
+from fedcarbon.features.signals import change, smooth, window_mean
 from fedcarbon.state import Array
 
 YEARS = 6  # either way
@@ -22,7 +22,7 @@ SHAPE_SIZE = 2 * HARMONICS + 12
 
 @dataclass(frozen=True)
 class Climatology:
-    """Running sums over the almanac's steps: only differences between two steps mean anything."""
+    """Running sums over the calendar's steps: only differences between two steps mean anything."""
 
     broad: Array
     fine: Array  # less the broad curve
@@ -35,25 +35,31 @@ def applies(frequency: Frequency) -> bool:
     return frequency.unit != "month"
 
 
-def shape(adjusted: Array, almanac: Almanac) -> Array:
+def shape(adjusted: Array, calendar: CalendarFeatures) -> Array:
     """A site's mean year, coarse enough to share: harmonics of its increments, then its step into each month."""
     steps, seen = change(adjusted), slice(len(adjusted))
-    columns = almanac.year_harmonics[seen]
+    columns = calendar.year_harmonics[seen]
     curve = ridge.solve(columns.T @ columns, columns.T @ steps, np.ones(2 * HARMONICS))
-    starts = almanac.month_start[seen]
-    months = almanac.month[seen][starts] % 12
+    starts = calendar.month_start[seen]
+    months = calendar.month[seen][starts] % 12
     return np.r_[curve, np.bincount(months, steps[starts], 12) / np.maximum(np.bincount(months, minlength=12), 1)]
 
 
 def climatology(
-    adjusted: Array, almanac: Almanac, frequency: Frequency, horizon: int, prior: Array, trust: float, training: bool
+    adjusted: Array,
+    calendar: CalendarFeatures,
+    frequency: Frequency,
+    horizon: int,
+    prior: Array,
+    trust: float,
+    training: bool,
 ) -> Climatology:
     """The mean over earlier years, with a `prior` shape that counts as `trust` years.
 
     In `training`, later years of the history count too. A step's own year never does, so the model learns how far
     other years can be trusted.
     """
-    steps = len(almanac.month)
+    steps = len(calendar.month)
     if not applies(frequency):
         return Climatology(*np.zeros((4, steps)))
     widths = [round(days * DAY / frequency.seconds) for days in WIDTH_DAYS]
@@ -70,11 +76,11 @@ def climatology(
                 count[first:stop] += weight
         return total / count
 
-    expected = (almanac.year_harmonics * prior[:-12]).sum(axis=1)
+    expected = (calendar.year_harmonics * prior[:-12]).sum(axis=1)
     broad, fine, smoothest = (mean(change(smooth(adjusted, width)), frequency.per_year, expected) for width in widths)
     trend = window_mean(np.r_[0, broad], round(frequency.per_year))[1:]  # which is no part of the season
-    starts = np.flatnonzero(almanac.month_start)
+    starts = np.flatnonzero(calendar.month_start)
     past = starts[starts < len(adjusted)]
     jumps = np.zeros(steps)
-    jumps[starts] = mean(change(adjusted)[past], 12, prior[-12:][almanac.month[starts] % 12])
+    jumps[starts] = mean(change(adjusted)[past], 12, prior[-12:][calendar.month[starts] % 12])
     return Climatology(*np.cumsum([broad - trend, fine - broad, smoothest - broad, jumps], axis=1))

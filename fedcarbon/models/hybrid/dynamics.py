@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.features import ridge
+from fedcarbon.features.adjustment import recency
 from fedcarbon.job import Task
-from fedcarbon.models import ridge
-from fedcarbon.models.adjustment import recency
 from fedcarbon.models.hybrid.regressors import Regressors
 from fedcarbon.state import Array, Arrays
 

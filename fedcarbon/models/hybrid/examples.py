@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
 from fedcarbon.models.hybrid.statistical import LARGEST_INPUT, Statistical
-from fedcarbon.seeds import generator
 from fedcarbon.state import Array
 
 LEADS_PER_ORIGIN = 4
@@ -17,7 +17,7 @@ BLOCK_YEARS, BLOCK_SEASONS = 0.155, 8  # the shorter of the two
 
 
 @dataclass(frozen=True)
-class Examples:
+class ResidualExamples:
     """Each step is an origin, with a few leads drawn for it."""
 
     sequence: Array  # (steps, inputs)
@@ -27,7 +27,7 @@ class Examples:
     held_out: Array  # (steps, leads): rows kept from the network and the trees, to weigh them fairly
 
     @classmethod
-    def of(cls, statistical: Statistical, history: SiteSeries, task: Task) -> "Examples":
+    def of(cls, statistical: Statistical, history: SiteSeries, task: Task) -> "ResidualExamples":
         total = statistical.total
         origins = np.arange(len(total.z))[-LONGEST:]
         odds = np.arange(1, task.horizon + 1) ** -0.8  # the near leads have most to learn

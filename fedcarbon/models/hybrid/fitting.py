@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.features import ridge
+from fedcarbon.features.adjustment import Scale, adjust, calendar_effects, is_mature, recency
+from fedcarbon.features.calendar import calendar_features, holiday_names
+from fedcarbon.features.covariates import Covariates
+from fedcarbon.features.signals import typical_step
 from fedcarbon.job import Task
-from fedcarbon.models import ridge
-from fedcarbon.models.adjustment import Scale, adjust, calendar_effects, is_mature, recency
-from fedcarbon.models.almanac import almanac, holiday_names
-from fedcarbon.models.arima import Arima
 from fedcarbon.models.base import ROWS_TO_SHARE
-from fedcarbon.models.covariates import Covariates
-from fedcarbon.models.garch import Garch
+from fedcarbon.models.estimators.arima import Arima
+from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid import climatology
 from fedcarbon.models.hybrid.dynamics import Equations, between_knots, knots, training_origins
+from fedcarbon.models.hybrid.model import Hybrid
 from fedcarbon.models.hybrid.regressors import TOTAL, Component, values_of
-from fedcarbon.models.hybrid.settings import Hybrid
 from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
-from fedcarbon.models.signals import typical_step
 from fedcarbon.state import Array, Arrays
 
 SMALLEST_PART = 0.01  # as a share of the total; a smaller part is carried forward
@@ -53,7 +53,7 @@ class Fitter:
         for name in [TOTAL, *major] if len(major) > 1 else [TOTAL]:
             fit.components[name], adjusted = self._component(name, names, None)
             if self.mature and self._shares(name) and (history.country or "") in self.task.calendars:
-                shape = climatology.shape(adjusted, almanac(history, self.task.horizon, names))
+                shape = climatology.shape(adjusted, calendar_features(history, self.task.horizon, names))
                 statistics[self.calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
         return fit, statistics
 
@@ -65,7 +65,7 @@ class Fitter:
                 fit.peers = max(fit.peers, sums[0])
         if self.model.arima:
             total = fit.components[TOTAL]
-            calendar = almanac(self.history, self.task.horizon, fit.holidays)
+            calendar = calendar_features(self.history, self.task.horizon, fit.holidays)
             _, adjusted = adjust(total.scale.forward(values_of(self.history, TOTAL)), calendar, total.effects)
             fit.components[TOTAL] = replace(total, arima=Arima.fit(adjusted, self.task.frequency.season))
         regressors = Statistical(fit, self.history, self.task, training=True).regressors
@@ -114,7 +114,7 @@ class Fitter:
         return f"{self.history.country}/{zlib.crc32(repr(holidays).encode()):08x}/{name}"
 
     def _component(self, name: str, holidays: tuple[str, ...], pooled: Array | None) -> tuple[Component, Array]:
-        values, calendar = values_of(self.history, name), almanac(self.history, self.task.horizon, holidays)
+        values, calendar = values_of(self.history, name), calendar_features(self.history, self.task.horizon, holidays)
         scale = Scale.fit(values, linear=name != TOTAL)
         z = scale.forward(values)
         shape, prior = (

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.features.signals import latest_seen
 from fedcarbon.job import Task
 from fedcarbon.models.base import Prediction
-from fedcarbon.models.forest import Forest
+from fedcarbon.models.estimators.forest import Forest
 from fedcarbon.models.hybrid import blend
+from fedcarbon.models.hybrid.encoding import SeriesEncoding
 from fedcarbon.models.hybrid.fitting import Fitter
-from fedcarbon.models.hybrid.reading import Reading
+from fedcarbon.models.hybrid.model import Hybrid
 from fedcarbon.models.hybrid.regressors import TOTAL
-from fedcarbon.models.hybrid.settings import Hybrid
 from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
-from fedcarbon.models.signals import latest_seen
 from fedcarbon.state import Array
 
 WIDTH_POWER = 0.5  # how far the network's opinion of the error's size is taken
@@ -36,7 +36,7 @@ class HybridForecaster:
 
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         statistical = Statistical(self.fit, series, self.task, training=False)
-        reading = Reading(self.model, self.task, self.weights, statistical.sequence())
+        encoding = SeriesEncoding(self.model, self.task, self.weights, statistical.sequence())
         scale = statistical.total.component.scale
         seconds = series.values.index.as_unit("s").asi8
         age = np.arange(len(seconds)) - latest_seen(series.values.to_numpy())
@@ -44,7 +44,7 @@ class HybridForecaster:
         for now in np.array_split(origins, -(-len(origins) * self.task.horizon // _PAIRS)):
             leads = np.tile(np.arange(1, self.task.horizon + 1), (len(now), 1))
             forecasts = statistical.forecast(now, leads)
-            output, bins = reading.at(now, forecasts.inputs)
+            output, bins = encoding.at(now, forecasts.inputs)
             # Earlier origins serve only to calibrate the intervals, and corrections fitted to them would flatter.
             new = seconds[now] >= self.fitted_to
             rows = bins[new].reshape(-1, bins.shape[-1])
@@ -57,7 +57,7 @@ class HybridForecaster:
             spreads.append(scale.slope(z) * forecasts.scale * width)
             parts.append(forecasts.parts)
         by_part = {name: np.concatenate([chunk[name] for chunk in parts]) for name in parts[0]}
-        insights = self._insights() | {f"attention_{age}": share for age, share in enumerate(reading.attention())}
+        insights = self._insights() | {f"attention_{age}": share for age, share in enumerate(encoding.attention())}
         return Prediction(np.concatenate(points), np.concatenate(spreads), by_part, insights, self._notes())
 
     def appraise(self, series: SiteSeries, origins: Array) -> dict[str, float]:

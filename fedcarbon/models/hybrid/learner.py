@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models import boosting
 from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
-from fedcarbon.models.forest import Forest
+from fedcarbon.models.estimators import boosting
+from fedcarbon.models.estimators.forest import Forest
 from fedcarbon.models.hybrid import blend, release
 from fedcarbon.models.hybrid.dynamics import Equations
-from fedcarbon.models.hybrid.examples import Examples
+from fedcarbon.models.hybrid.encoding import SeriesEncoding
+from fedcarbon.models.hybrid.examples import ResidualExamples
 from fedcarbon.models.hybrid.fitting import Fitter
 from fedcarbon.models.hybrid.forecaster import HybridForecaster
-from fedcarbon.models.hybrid.reading import Reading
+from fedcarbon.models.hybrid.model import Hybrid
 from fedcarbon.models.hybrid.regressors import TOTAL
-from fedcarbon.models.hybrid.settings import Hybrid
 from fedcarbon.models.hybrid.statistical import StatisticalFit
-from fedcarbon.seeds import generator
 from fedcarbon.state import Array, Arrays, convert, summed
 
 OWN_TREES, POOLED_TREES, RATE = 40, 80, 0.08
@@ -28,7 +28,7 @@ ROWS_FOR_FULL_RATE = 4000  # with fewer, a site's own trees would mostly learn i
 
 
 @dataclass
-class Rows:
+class TreeRows:
     """A participant's examples as the trees see them, site after site."""
 
     bins: Array
@@ -42,9 +42,9 @@ class Rows:
 class HybridState:
     fits: dict[str, StatisticalFit] = field(default_factory=dict)
     equations: dict[str, dict[str, Equations]] = field(default_factory=dict)
-    examples: dict[str, Examples] = field(default_factory=dict)
-    training: Rows | None = None  # whose targets are what the trees so far have left
-    validation: Rows | None = None
+    examples: dict[str, ResidualExamples] = field(default_factory=dict)
+    training: TreeRows | None = None  # whose targets are what the trees so far have left
+    validation: TreeRows | None = None
     forest: Forest = field(default_factory=lambda: Forest.join([]))  # shared
     own: dict[str, Forest] = field(default_factory=dict)  # by site
     blends: Arrays = field(default_factory=dict)  # each site's equations
@@ -114,7 +114,7 @@ class HybridLearner(Learner):
         for site, fitter in self._fitters.items():
             sums = release.dynamics_sums(fitter, self.state.equations[site], results["dynamics"])
             statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), sums)
-            self.state.examples[site] = Examples.of(statistical, fitter.history, self._task)
+            self.state.examples[site] = ResidualExamples.of(statistical, fitter.history, self._task)
         return {}
 
     def _boost(self, results: Results) -> Arrays:
@@ -153,20 +153,20 @@ class HybridLearner(Learner):
         self.state.training = self.state.validation = None
         return summed([{"equations": equations} for equations in self.state.blends.values()])
 
-    def _rows(self, results: Results) -> tuple[Rows, Rows]:
+    def _rows(self, results: Results) -> tuple[TreeRows, TreeRows]:
         """Training and validation rows and each site's own trees, made once the network is final."""
         if self.state.training is None or self.state.validation is None:
             training, validation = [], []
             for number, (name, site) in enumerate(self.state.examples.items()):
                 origins = np.arange(len(site.sequence))
-                reading = Reading(self._model, self._task, _weights(results), site.sequence)
-                output, bins = reading.at(origins, site.inputs)
+                encoding = SeriesEncoding(self._model, self._task, _weights(results), site.sequence)
+                output, bins = encoding.at(origins, site.inputs)
                 columns = bins, site.targets, site.leads, np.full(site.leads.shape, number), output[..., 0]
                 training.append([column[site.training] for column in columns])
                 self.state.own[name] = self._own_trees(*training[-1][:2])
                 validation.append([column[site.validation] for column in columns])
-            self.state.training = Rows(*map(np.concatenate, zip(*training, strict=True)))
-            self.state.validation = Rows(*map(np.concatenate, zip(*validation, strict=True)))
+            self.state.training = TreeRows(*map(np.concatenate, zip(*training, strict=True)))
+            self.state.validation = TreeRows(*map(np.concatenate, zip(*validation, strict=True)))
             self.state.examples = {}
         return self.state.training, self.state.validation
 

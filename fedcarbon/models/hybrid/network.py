@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from fedcarbon.models.flat import FlatModule
 from fedcarbon.state import Array
+from fedcarbon.training.flat import FlatModule
 
 ATTENTION_SIZE = 8
 ATTENTION_SPAN = 28  # steps
@@ -15,7 +15,7 @@ _LATELY = 84  # steps, over which attention is averaged for the report
 _QUERIES = 256  # at a time, which keeps attention linear in the length
 
 
-class Network(FlatModule):
+class AttentionLstm(FlatModule):
     def __init__(self, step_inputs: int, lead_inputs: int, hidden: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(step_inputs, hidden, batch_first=True)
@@ -59,10 +59,10 @@ class Network(FlatModule):
 
 
 @cache
-def network(step_inputs: int, lead_inputs: int, hidden: int) -> Network:
+def network(step_inputs: int, lead_inputs: int, hidden: int) -> AttentionLstm:
     """One for all the sites in a process, each of which loads its own weights."""
     with torch.random.fork_rng(devices=[]):
-        return Network(step_inputs, lead_inputs, hidden)
+        return AttentionLstm(step_inputs, lead_inputs, hidden)
 
 
 @cache

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.job import Task
-from fedcarbon.models.hybrid.examples import LEADS_PER_ORIGIN, Examples
+from fedcarbon.models.hybrid.examples import LEADS_PER_ORIGIN, ResidualExamples
+from fedcarbon.models.hybrid.model import Hybrid
 from fedcarbon.models.hybrid.network import network
-from fedcarbon.models.hybrid.settings import Hybrid
-from fedcarbon.seeds import generator
 from fedcarbon.state import Array
 
 STRETCH, WARM_UP = 56, 8  # steps in a training sequence, and those of them that only start the LSTM
@@ -23,7 +23,7 @@ Batch = tuple[Array, ...]
 class NetworkObjective:
     weight_decay = 0.5
 
-    def __init__(self, model: Hybrid, task: Task, examples: Sequence[Examples], signature: Array) -> None:
+    def __init__(self, model: Hybrid, task: Task, examples: Sequence[ResidualExamples], signature: Array) -> None:
         self.learning_rate = model.learning_rate
         self.rows = sum(len(site.sequence) for site in examples)
         self.signature = signature
@@ -47,7 +47,7 @@ class NetworkObjective:
             yield tuple(table[chosen] for table in tables)
 
     def gradient(self, weights: Array, batch: Batch) -> tuple[float, Array]:
-        return self._network.descent(weights, lambda: self._loss(batch))
+        return self._network.loss_and_gradient(weights, lambda: self._loss(batch))
 
     def _loss(self, batch: Batch) -> torch.Tensor:
         """The pinball loss of the median and of an 80% band around it."""
@@ -57,7 +57,7 @@ class NetworkObjective:
         pinball = misses * (levels - (misses < 0).float())
         return (pinball.sum(dim=-1) * usable).sum() / usable.sum().clamp(min=1)
 
-    def _draw(self, site: Examples, random: np.random.Generator) -> tuple[Array, ...]:
+    def _draw(self, site: ResidualExamples, random: np.random.Generator) -> tuple[Array, ...]:
         steps, scored = len(site.sequence), STRETCH - WARM_UP
         count = math.ceil(self._epochs * min(steps / scored, BATCH * MOST_BATCHES))
         starts = random.integers(-scored // 2, max(steps - scored // 2, 1), count).clip(0, max(steps - scored, 0))

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.common.frequency import DAY
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.frequency import DAY
+from fedcarbon.features.adjustment import Scale, adjust
+from fedcarbon.features.calendar import CalendarFeatures
+from fedcarbon.features.covariates import Covariates
+from fedcarbon.features.signals import change, lag, latest_seen, mean_by_phase, moving_mean, spans, window_mean
 from fedcarbon.job import Task
-from fedcarbon.models.adjustment import Scale, adjust
-from fedcarbon.models.almanac import Almanac
-from fedcarbon.models.arima import Arima
-from fedcarbon.models.covariates import Covariates
+from fedcarbon.models.estimators.arima import Arima
 from fedcarbon.models.hybrid.climatology import climatology
-from fedcarbon.models.signals import change, lag, latest_seen, mean_by_phase, moving_mean, spans, window_mean
 from fedcarbon.state import Array
 
 TOTAL = ""
@@ -37,16 +37,22 @@ def values_of(series: SiteSeries, name: str) -> Array:
 
 class Regressors:
     def __init__(
-        self, values: Array, component: Component, almanac: Almanac, covariates: Covariates, task: Task, training: bool
+        self,
+        values: Array,
+        component: Component,
+        calendar: CalendarFeatures,
+        covariates: Covariates,
+        task: Task,
+        training: bool,
     ) -> None:
         frequency, step = task.frequency, component.step
-        self.component, self._almanac, self._season = component, almanac, frequency.season
+        self.component, self._calendar, self._season = component, calendar, frequency.season
         self.observed = np.isfinite(values)
-        self.effect, x = adjust(component.scale.forward(values), almanac, component.effects)
+        self.effect, x = adjust(component.scale.forward(values), calendar, component.effects)
         self.adjusted = x
         self.z = x + self.effect[: len(x)]
         self.arima = component.arima.filter(x, task.horizon) if component.arima else None
-        self._years = climatology(x, almanac, frequency, task.horizon, component.shape, component.trust, training)
+        self._years = climatology(x, calendar, frequency, task.horizon, component.shape, component.trust, training)
         self._future = step * covariates.future
         periods = [self._season, 7 * self._season] if frequency.seconds < DAY else [self._season]
         self._profiles = {period: _profile(x, period, step) for period in periods if period > 1}
@@ -56,7 +62,7 @@ class Regressors:
         self.gaps = np.column_stack([moving_mean(anomaly, span) - anomaly for span in memories])
         self._level = moving_mean(x, memories[2]) - x
         self._time_of_year = 5 * (self._years.broad - moving_mean(self._years.broad, frequency.per_year + 1))
-        self._day_off = almanac.day_off.astype(int)
+        self._day_off = calendar.day_off.astype(int)
         kinds = [self._day_off[: len(x)] == kind for kind in (0, 1)]
         # By working days and days off: how the latest such day, and the recent ones, stood against the rest.
         self._last_alike = np.array([x[latest_seen(np.where(kind, x, np.nan))] - x for kind in kinds])
@@ -98,7 +104,7 @@ class Regressors:
             # Calendar effects are larger at some levels and times of year than at others.
             5 * calendar * self._level[now],
             5 * calendar * self.gaps[now, 1],
-            (day_off[then] - day_off[now]) * np.cos(self._almanac.year_angle[now]) * self.component.step,
+            (day_off[then] - day_off[now]) * np.cos(self._calendar.year_angle[now]) * self.component.step,
             (self._time_of_year[then] - self._time_of_year[now]) * self.gaps[now, 1],
             day_off[then] * self.gaps[now, 1],
             self._last_alike[day_off[then], now],

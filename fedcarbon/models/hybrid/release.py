@@ -6,7 +6,7 @@ gains little from the pool, so it leaves the noisy means alone.
 
 import numpy as np
 
-from fedcarbon.models.almanac import almanac
+from fedcarbon.features.calendar import calendar_features
 from fedcarbon.models.base import VARIANCE
 from fedcarbon.models.hybrid.climatology import HARMONICS, SHAPE_SIZE
 from fedcarbon.models.hybrid.dynamics import Equations
@@ -94,6 +94,6 @@ def _roots(fitter: Fitter) -> Array:
 
 def _blocks(fitter: Fitter, fit: StatisticalFit) -> Array:
     """(factor and size, values). The curve is of increments, which shrink with the step."""
-    columns = almanac(fitter.history, fitter.task.horizon, fit.holidays)
+    columns = calendar_features(fitter.history, fitter.task.horizon, fit.holidays)
     blocks = (CURVE[0] * fitter.task.frequency.per_year, CURVE[1]), MONTHS, COMMON, RARE
     return np.repeat(blocks, [2 * HARMONICS, 12, columns.common.shape[1], columns.rare.shape[1]], axis=0).T

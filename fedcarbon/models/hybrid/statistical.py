@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fedcarbon.common.frequency import DAY
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.frequency import DAY
+from fedcarbon.features.adjustment import is_mature
+from fedcarbon.features.calendar import WEEKDAYS, calendar_features, harmonics
+from fedcarbon.features.covariates import Covariates
+from fedcarbon.features.signals import carry_forward, change, lag, moving_mean
 from fedcarbon.job import Task
-from fedcarbon.models.adjustment import is_mature
-from fedcarbon.models.almanac import WEEKDAYS, almanac, harmonics
-from fedcarbon.models.covariates import Covariates
-from fedcarbon.models.garch import Garch
+from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid.dynamics import between_knots
 from fedcarbon.models.hybrid.regressors import TOTAL, Component, Regressors, values_of
-from fedcarbon.models.signals import carry_forward, change, lag, moving_mean
 from fedcarbon.state import Array, Arrays
 
 TOTAL_WEIGHT = 0.1  # of the total's own forecast, against the sum of its parts'
@@ -53,10 +53,10 @@ class Statistical:
 
     def __init__(self, fit: StatisticalFit, series: SiteSeries, task: Task, training: bool) -> None:
         self._fit, self._task = fit, task
-        self._almanac = almanac(series, task.horizon, fit.holidays)
+        self._calendar = calendar_features(series, task.horizon, fit.holidays)
         self._covariates = Covariates.of(series, task, fit.moments)
         self.regressors = {
-            name: Regressors(values_of(series, name), component, self._almanac, self._covariates, task, training)
+            name: Regressors(values_of(series, name), component, self._calendar, self._covariates, task, training)
             for name, component in fit.components.items()
         }
         for name, limits in fit.limits.items():
@@ -95,9 +95,9 @@ class Statistical:
             leads == 1,
             conditions[..., 0],
             np.log(size / fit.errors[leads - 1]),
-            self._almanac.month[then] != self._almanac.month[now],
+            self._calendar.month[then] != self._calendar.month[now],
         ]
-        inputs = np.dstack([np.dstack(relative) / size[..., None], *plain, self._almanac.basics[then]])
+        inputs = np.dstack([np.dstack(relative) / size[..., None], *plain, self._calendar.basics[then]])
         return Forecasts(z, size, parts, _bounded(inputs))
 
     def actual(self, origins: Array, leads: Array) -> Array:
@@ -107,16 +107,16 @@ class Statistical:
 
     def conditions(self, origins: Array, leads: Array) -> Array:
         """(n, k, conditions) that bear on the size of the error. GARCH's volatility comes first."""
-        garch, almanac, now = self._fit.garch, self._almanac, origins[:, None]
+        garch, calendar, now = self._fit.garch, self._calendar, origins[:, None]
         variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
         then = now + leads
-        unusual = (almanac.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
-        season = harmonics(almanac.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
+        unusual = (calendar.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
+        season = harmonics(calendar.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
         marks = [
-            almanac.day_off[then],
+            calendar.day_off[then],
             unusual[then],
             np.broadcast_to(unusual[now], leads.shape),
-            almanac.month[then] != almanac.month[now],
+            calendar.month[then] != calendar.month[now],
         ]
         return np.dstack([np.sqrt(variance) - 1, np.ones(leads.shape), *marks, season[then]])
 
@@ -141,7 +141,7 @@ class Statistical:
                     * share[:, None]
                 )
             columns.append(moves)
-        columns += [self._covariates.past, self._covariates.future[:steps], self._almanac.basics[:steps]]
+        columns += [self._covariates.past, self._covariates.future[:steps], self._calendar.basics[:steps]]
         return _bounded(np.column_stack(columns))
 
     def _move(self, name: str, origins: Array, leads: Array, ahead: Array) -> Array:

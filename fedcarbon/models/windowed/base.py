@@ -8,12 +8,12 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.errors import UserError
 from fedcarbon.job import Task
 from fedcarbon.models.base import Learner, Model, Prediction, Results, unseen
 from fedcarbon.models.windowed.decomposition import Decomposition, Method
-from fedcarbon.models.windowed.windows import LARGEST, Examples, Rows, Windows
+from fedcarbon.models.windowed.windows import LARGEST, WindowExamples, WindowRows, Windows
 from fedcarbon.state import Array, Arrays, convert
 
 WINDOWS = "windows"  # the stage in which each site makes its rows
@@ -41,7 +41,7 @@ class Windowed(Model):
 @dataclass
 class WindowedState:
     windows: dict[str, Windows] = field(default_factory=dict)
-    examples: dict[str, Examples] = field(default_factory=dict)
+    examples: dict[str, WindowExamples] = field(default_factory=dict)
 
 
 class WindowedLearner(Learner):
@@ -59,13 +59,13 @@ class WindowedLearner(Learner):
         return {}
 
     @property
-    def examples(self) -> Examples:
+    def examples(self) -> WindowExamples:
         """Of all the participant's sites."""
-        return Examples.join([*self.state.examples.values()])
+        return WindowExamples.join([*self.state.examples.values()])
 
 
 class Rule(Protocol):
-    def __call__(self, rows: Rows) -> Array:
+    def __call__(self, rows: WindowRows) -> Array:
         """(origins, leads), in typical moves."""
 
 

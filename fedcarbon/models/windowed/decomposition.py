@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.fft import dct, idct
 
-from fedcarbon.seeds import generator
+from fedcarbon.common.seeds import generator
 from fedcarbon.state import Array
 
 Method = Literal["vmd", "eemd"]

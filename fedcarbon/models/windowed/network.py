@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fedcarbon.models.flat import FlatModule
-from fedcarbon.models.windowed.windows import Examples, Rows, band
-from fedcarbon.seeds import generator
+from fedcarbon.common.seeds import generator
+from fedcarbon.models.windowed.windows import WindowExamples, WindowRows, band
 from fedcarbon.state import Array
+from fedcarbon.training.flat import FlatModule
 
 if TYPE_CHECKING:
     from fedcarbon.models.windowed.neural import Neural
@@ -49,7 +49,7 @@ ENCODERS: dict[str, Callable[[int, int, int], Dense | Recurrent]] = {
 }
 
 
-class Network(FlatModule):
+class WindowNetwork(FlatModule):
     """The window is read once for all of an origin's leads. Each band of leads has an output of its own."""
 
     def __init__(self, encoder: Dense | Recurrent, context: int, ahead: int, hidden: int, bands: int) -> None:
@@ -59,32 +59,32 @@ class Network(FlatModule):
         self.from_lead = nn.Linear(ahead, 2 * hidden, bias=False)
         self.head = nn.Sequential(nn.ReLU(), nn.Linear(2 * hidden, bands))
 
-    def forward(self, rows: Rows) -> Tensor:
+    def forward(self, rows: WindowRows) -> Tensor:
         window, context, ahead, bands = map(self.tensor, (rows.window, rows.context, rows.ahead, band(rows.leads)))
         origin = self.from_origin(torch.cat([self.encoder(window), context], dim=-1))
         return self.head(origin[:, None] + self.from_lead(ahead)).gather(-1, bands[..., None])[..., 0]
 
-    def predict(self, weights: Array, rows: Rows) -> Array:
+    def predict(self, weights: Array, rows: WindowRows) -> Array:
         with self.using(weights), torch.no_grad():
             return self(rows).cpu().numpy()
 
 
-def network(encoder: str, hidden: int, rows: Rows) -> Network:
+def network(encoder: str, hidden: int, rows: WindowRows) -> WindowNetwork:
     """One for all the sites in a process, each of which loads its own weights."""
     sizes = rows.context.shape[-1], rows.ahead.shape[-1], hidden, int(band(rows.leads[0, -1])) + 1
     return _network(encoder, rows.window.shape[1:], sizes)
 
 
 @cache
-def _network(encoder: str, window: tuple[int, int], sizes: tuple[int, int, int, int]) -> Network:
+def _network(encoder: str, window: tuple[int, int], sizes: tuple[int, int, int, int]) -> WindowNetwork:
     with torch.random.fork_rng(devices=[]):
-        return Network(ENCODERS[encoder](*window, sizes[2]), *sizes)
+        return WindowNetwork(ENCODERS[encoder](*window, sizes[2]), *sizes)
 
 
 class AbsoluteError:
     weight_decay = 0.1
 
-    def __init__(self, model: "Neural", examples: Examples, sites: int, seed: int) -> None:
+    def __init__(self, model: "Neural", examples: WindowExamples, sites: int, seed: int) -> None:
         self.learning_rate, self.rows = model.learning_rate, len(examples.targets)
         self._examples, self._seed = examples, seed
         self._draws = math.ceil(model.epochs * min(self.rows, sites * BATCH * MOST_BATCHES))
@@ -113,4 +113,4 @@ class AbsoluteError:
             misses, known = self._network(self._examples.rows[batch]) - targets.nan_to_num(), targets.isfinite()
             return (misses.abs() * known).sum() / known.sum().clamp(min=1)
 
-        return self._network.descent(weights, loss)
+        return self._network.loss_and_gradient(weights, loss)

@@ -10,7 +10,7 @@ from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
 from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
 from fedcarbon.models.windowed.base import WINDOWS, Windowed, WindowedForecaster, WindowedLearner
-from fedcarbon.models.windowed.windows import Rows
+from fedcarbon.models.windowed.windows import WindowRows
 from fedcarbon.state import Array, convert
 
 
@@ -29,16 +29,16 @@ class Neural(Windowed):
         return _NeuralLearner(self, task, histories, state)
 
     def restore(self, saved: Any) -> Forecaster:
-        return convert(WindowedForecaster[Trained], saved)
+        return convert(WindowedForecaster[TrainedNetwork], saved)
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedNetwork:
     encoder: str
     hidden: int
     weights: Array
 
-    def __call__(self, rows: Rows) -> Array:
+    def __call__(self, rows: WindowRows) -> Array:
         from fedcarbon.models.windowed.network import network
 
         return network(self.encoder, self.hidden, rows).predict(self.weights, rows)
@@ -51,5 +51,5 @@ class _NeuralLearner(WindowedLearner):
         return AbsoluteError(self.model, self.examples, len(self.state.examples), self.task.seed)
 
     def forecaster(self, site: str, results: Results) -> Forecaster:
-        trained = Trained(self.model.encoder, self.model.hidden, results[ROUNDS]["weights"])
+        trained = TrainedNetwork(self.model.encoder, self.model.hidden, results[ROUNDS]["weights"])
         return WindowedForecaster(self.state.windows[site], trained)

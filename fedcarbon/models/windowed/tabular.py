@@ -9,16 +9,16 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Share, Task
 from fedcarbon.models.base import ROWS_TO_SHARE, Forecaster, Learner, Results
-from fedcarbon.models.elm import HiddenLayer
-from fedcarbon.models.exports import exported
-from fedcarbon.models.formulas import Formula
-from fedcarbon.models.lssvm import lssvm
+from fedcarbon.models.estimators.elm import HiddenLayer
+from fedcarbon.models.estimators.exports import exported
+from fedcarbon.models.estimators.formulas import Formula
+from fedcarbon.models.estimators.lssvm import lssvm
 from fedcarbon.models.windowed.base import Windowed, WindowedForecaster, WindowedLearner
-from fedcarbon.models.windowed.windows import Examples, Rows, band
-from fedcarbon.seeds import generator
+from fedcarbon.models.windowed.windows import WindowExamples, WindowRows, band
 from fedcarbon.state import Array, Arrays, convert, summed
 
 Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
@@ -28,7 +28,7 @@ Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
 class ByBand:
     formulas: tuple[Formula, ...]
 
-    def __call__(self, rows: Rows) -> Array:
+    def __call__(self, rows: WindowRows) -> Array:
         moves, bands = np.zeros(rows.leads.shape), band(rows.leads)
         for number, formula in enumerate(self.formulas):
             moves[bands == number] = formula(rows.table(bands == number))
@@ -44,7 +44,7 @@ class Tabular(Windowed):
     @abstractmethod
     def regress(self, x: Array, y: Array, seed: int) -> Formula: ...
 
-    def rule(self, examples: Examples, seed: int) -> ByBand:
+    def rule(self, examples: WindowExamples, seed: int) -> ByBand:
         return ByBand(tuple(self.regress(x, y, seed) for x, y in examples.by_band()))
 
     def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:

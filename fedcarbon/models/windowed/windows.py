@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.features.calendar import calendar_features
+from fedcarbon.features.covariates import Covariates
+from fedcarbon.features.signals import mean_by_phase, moving_mean, spans, window_mean
 from fedcarbon.job import Task
-from fedcarbon.models.almanac import almanac
-from fedcarbon.models.covariates import Covariates
 from fedcarbon.models.seasonality import Seasonality, typical_moves
-from fedcarbon.models.signals import mean_by_phase, moving_mean, spans, window_mean
 from fedcarbon.models.windowed.decomposition import Decomposition
-from fedcarbon.seeds import generator
 from fedcarbon.state import Array
 
 LONGEST = 12_000  # origins that are trained on
@@ -31,14 +31,14 @@ def band(leads: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Rows:
+class WindowRows:
     window: Array  # (origins, steps, components): less the value at the origin
     context: Array  # (origins, inputs)
     ahead: Array  # (origins, leads, inputs)
     leads: Array  # (origins, leads)
 
-    def __getitem__(self, origins: Array | slice) -> "Rows":
-        return Rows(self.window[origins], self.context[origins], self.ahead[origins], self.leads[origins])
+    def __getitem__(self, origins: Array | slice) -> "WindowRows":
+        return WindowRows(self.window[origins], self.context[origins], self.ahead[origins], self.leads[origins])
 
     def table(self, chosen: Array) -> Array:
         """All the inputs side by side, for the pairs of origin and lead that are `chosen`."""
@@ -47,15 +47,15 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Examples:
-    rows: Rows  # with a lead for each band
+class WindowExamples:
+    rows: WindowRows  # with a lead for each band
     targets: Array  # (origins, bands): in typical moves for the lead; NaN in gaps and past the end
 
     @classmethod
-    def join(cls, sites: Sequence["Examples"]) -> "Examples":
+    def join(cls, sites: Sequence["WindowExamples"]) -> "WindowExamples":
         fields = zip(*((*vars(site.rows).values(), site.targets) for site in sites), strict=True)
         *rows, targets = map(np.concatenate, fields)
-        return cls(Rows(*rows), targets)
+        return cls(WindowRows(*rows), targets)
 
     def by_band(self) -> list[tuple[Array, Array]]:
         """Inputs and targets. One more row says that nothing follows from nothing, so that no band is empty."""
@@ -85,7 +85,7 @@ class Windows:
         moments, last = Covariates.moments(history, task), history.values.index[-1].timestamp()
         return cls(task, width, decomposition, seasonality, moves, unit, moments, last)
 
-    def examples(self, history: SiteSeries) -> Examples:
+    def examples(self, history: SiteSeries) -> WindowExamples:
         horizon, seen = self.task.horizon, history.values.notna().to_numpy()
         origins = np.flatnonzero(seen)[-LONGEST:]
         firsts = 2 ** np.arange(horizon.bit_length())
@@ -94,15 +94,15 @@ class Windows:
         _, adjusted = self.seasonality.split(history)
         actual = np.r_[np.where(seen, adjusted, np.nan), np.full(horizon, np.nan)][origins[:, None] + leads]
         targets = (actual - adjusted[origins, None]) / self.moves[leads - 1]
-        return Examples(self.rows(history, origins, leads), _bounded(targets))
+        return WindowExamples(self.rows(history, origins, leads), _bounded(targets))
 
-    def rows(self, series: SiteSeries, origins: Array, leads: Array) -> Rows:
+    def rows(self, series: SiteSeries, origins: Array, leads: Array) -> WindowRows:
         """For `origins` (n,) and `leads` (n, k)."""
         task, now = self.task, origins[:, None]
         effect, adjusted = self.seasonality.split(series, task.horizon)
         x, then = adjusted / self.unit, now + leads
         covariates = Covariates.of(series, task, self.moments)
-        day_off = almanac(series, task.horizon, self.seasonality.holidays).day_off
+        day_off = calendar_features(series, task.horizon, self.seasonality.holidays).day_off
         gaps = np.column_stack([moving_mean(x, span) - x for span in spans(task.frequency)])
         context = np.column_stack([gaps, covariates.past, covariates.future[: len(x)], day_off[: len(x)]])[origins]
         season = task.frequency.season
@@ -115,7 +115,7 @@ class Windows:
             day_off[then],
             covariates.future[then],
         ]
-        return Rows(_bounded(self.window(x, origins)), _bounded(context), _bounded(np.dstack(ahead)), leads)
+        return WindowRows(_bounded(self.window(x, origins)), _bounded(context), _bounded(np.dstack(ahead)), leads)
 
     def window(self, x: Array, origins: Array) -> Array:
         if not self.decomposition:

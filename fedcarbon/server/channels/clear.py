@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedcarbon.protocol.messages import Score, Step, Train
+from fedcarbon.aggregation.federation import Federation
+from fedcarbon.aggregation.messages import Score, Step, Train
 from fedcarbon.server.checkpoint import Checkpoint
-from fedcarbon.server.federation import Federation
 from fedcarbon.state import Arrays, summed
 from fedcarbon.strategies.base import Strategy, Updates, shares
 

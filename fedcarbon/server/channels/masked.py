@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.aggregation.messages import PrivacySpec, Score, Step, Train
 from fedcarbon.privacy.fixed_point import Layout
+from fedcarbon.privacy.secure_sum import Total, secure_sum
 from fedcarbon.privacy.settings import SecAgg
-from fedcarbon.protocol.messages import Score, Step, Terms, Train
 from fedcarbon.server.channels.clear import Channel, Gathered
-from fedcarbon.server.secure_sum import Total, secure_sum
 from fedcarbon.state import Arrays
 from fedcarbon.strategies.base import EVERYONE, Strategy, Update
 
@@ -34,7 +34,7 @@ class MaskedChannel(Channel):
         delta, loss = (total.sums[key] / total.sums["rows"] for key in ("delta", "loss"))
         return Gathered({EVERYONE: Update.bare({"delta": delta})}, total.sites, float(loss))
 
-    def total(self, terms: Terms, sent: Mapping[str, Arrays], asked: int, shapes: Layout | None) -> Total | None:
+    def total(self, terms: PrivacySpec, sent: Mapping[str, Arrays], asked: int, shapes: Layout | None) -> Total | None:
         def opening() -> None:
             self.at.opened.append(terms.release)
             self.save()

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fedcarbon.aggregation.messages import PrivacySpec, Score, Step, Train
 from fedcarbon.models.base import ROUNDS, VARIANCE
 from fedcarbon.privacy import gaussian
 from fedcarbon.privacy.fixed_point import Layout
+from fedcarbon.privacy.secure_sum import Total
 from fedcarbon.privacy.settings import DP, SecAgg
-from fedcarbon.protocol.messages import Score, Step, Terms, Train
 from fedcarbon.server.channels.clear import Channel, Gathered
 from fedcarbon.server.channels.masked import MaskedChannel
-from fedcarbon.server.secure_sum import Total
 from fedcarbon.state import Arrays, summed
 from fedcarbon.strategies.base import EVERYONE, Strategy, Update
-from fedcarbon.strategies.hedged import TRUST, Hedged
+from fedcarbon.strategies.noise_shrinkage import TRUST, NoiseShrinkage
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class NoisedChannel(Channel):
         sent = {name: reply.arrays for name, reply in self.federation.ask(requests, terms).items()}
         if not cost:
             return Gathered({}, len(sent), None)
-        if isinstance(strategy, Hedged) and strategy.inner.needs == "deltas":
+        if isinstance(strategy, NoiseShrinkage) and strategy.inner.needs == "deltas":
             deltas = {name: sent[name]["delta"] for name in self.federation.sound(sent, shapes)}
             sites = len(deltas)
         elif total := self._total(terms, sent, asked, shapes, self.privacy.clip):
@@ -55,7 +55,7 @@ class NoisedChannel(Channel):
             deltas, sites = {}, 0
         return Gathered({name: Update.bare({"delta": trust * delta}) for name, delta in deltas.items()}, sites, None)
 
-    def _charge(self, release: str, cost: float) -> Terms:
+    def _charge(self, release: str, cost: float) -> PrivacySpec:
         """Saved before anyone is asked. Asking again is free: sites replay their noise, or the first went unseen."""
         at, terms = self.at, self.at.terms(release, cost)
         if cost and terms.release not in at.charged:
@@ -65,7 +65,7 @@ class NoisedChannel(Channel):
         return terms
 
     def _total(
-        self, terms: Terms, sent: Mapping[str, Arrays], asked: int, shapes: Layout | None, bound: float
+        self, terms: PrivacySpec, sent: Mapping[str, Arrays], asked: int, shapes: Layout | None, bound: float
     ) -> Total | None:
         privacy, by_server = self.privacy, self.privacy.noise == "server"
         if isinstance(privacy, SecAgg):

@@ -1,0 +1,1 @@
+"""The one path by which what sites share reaches the server: stages, reducers and messages."""

@@ -1,0 +1,129 @@
+"""`run`, `update` and `forecast`, given settings that have been checked and workers that have been started."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fedcarbon import state
+from fedcarbon.aggregation.federation import Ledger
+from fedcarbon.aggregation.messages import PendingResults, Phase, Prepare
+from fedcarbon.api.record import Recorder
+from fedcarbon.api.review import review
+from fedcarbon.api.saved import SHARED, Continuation, resume
+from fedcarbon.client.data import SeriesData
+from fedcarbon.client.participant import Participant, ParticipantState
+from fedcarbon.client.site import Site, SiteFiles
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
+from fedcarbon.conf.algorithms import model_of, strategy_of
+from fedcarbon.conf.settings import Settings
+from fedcarbon.datasets.load import load
+from fedcarbon.datasets.series import Panel, SiteSeries
+from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.evaluation import hierarchy
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.server.app import Outcome
+from fedcarbon.server.stages import SharedModel
+from fedcarbon.simulation.federation import arrange, simulate
+from fedcarbon.simulation.workers import Worker
+from fedcarbon.storage.folder import building, checkpoint_in
+from fedcarbon.storage.results import Run
+from fedcarbon.training import devices
+
+
+@dataclass(frozen=True)
+class Call:
+    settings: Settings
+    frame: pd.DataFrame | None
+    workers: Sequence[Worker]
+    progress: Progress
+    started: float = field(default_factory=time.perf_counter)
+
+
+def run(call: Call) -> Run:
+    return _train(call, "run", load(call.settings.data, call.frame), None)
+
+
+def update(call: Call) -> Run:
+    call, continuation = _continuation(call, keep_absent=True)
+    return _train(call, "update", continuation.panel, continuation)
+
+
+def forecast(call: Call) -> Run:
+    call, continuation = _continuation(call, keep_absent=False)
+    settings = call.settings
+    shared, ledger = replace(continuation.shared, job=settings.job), Ledger()
+    hierarchy.check(settings.hierarchy, continuation.panel.sites)
+    recorder = Recorder("forecast", settings, continuation.panel, call.started)
+    model = model_of(settings.job)
+    with building(recorder.target, recorder.work) as folder, threadpool_limits(1), devices.using(settings.device):
+        for done, series in enumerate(continuation.panel.sites):
+            call.progress("forecast", done / len(continuation.panel.sites))
+            if saved := continuation.sites.get(series.name):
+                site = Site(series, SiteFiles(folder, series.name))
+                site.forecast(model.restore(saved.forecaster), shared.job, saved.errors)
+            else:
+                ledger.note(f"{series.name}: {_adopt(shared, series, folder)}")
+        if not any(SiteFiles(folder, site.name).result("forecast").exists() for site in continuation.panel.sites):
+            raise UserError(f"no site could be forecast; {ledger.notes[0]}")
+        recorder.extra = review(Path(str(settings.run)), continuation, folder)
+        recorder.finish(folder, Outcome(shared, None, {}, ledger))
+    return Run(recorder.target)
+
+
+def _continuation(call: Call, keep_absent: bool) -> tuple[Call, Continuation]:
+    """The saved run with the new data, and the call with its hierarchy under today's names."""
+    earlier, output = Path(str(call.settings.run)).resolve(), call.settings.output
+    if output and Path(output).expanduser().resolve().is_relative_to(earlier):
+        raise UserError(f"output={call.settings.output} is the saved run or inside it; choose a new folder")
+    shared = state.load(earlier / SHARED, SharedModel)
+    data = replace(call.settings.data, frequency=shared.task.frequency)
+    continuation = resume(earlier, shared, load(data, call.frame), data, keep_absent)
+    renamed = {saved.name: name for name, saved in continuation.sites.items()}
+    declared = {
+        renamed.get(whole, whole): tuple(renamed.get(name, name) for name in names)
+        for whole, names in call.settings.hierarchy.items()
+    }
+    return replace(call, settings=replace(call.settings, hierarchy=declared)), continuation
+
+
+def _train(call: Call, command: str, panel: Panel, continuation: Continuation | None) -> Run:
+    settings = call.settings
+    hierarchy.check(settings.hierarchy, panel.sites)
+    recorder = Recorder(command, settings, panel, call.started)
+    with building(recorder.target, recorder.work, resumable=True) as folder:
+        plan, members = arrange(settings, panel.sites, folder, continuation.sites if continuation else {})
+        plan = replace(plan, saved=continuation.shared if continuation else None, checkpoint=checkpoint_in(folder))
+        outcome = simulate(plan, members, call.workers, call.progress)
+        state.save(folder / SHARED, outcome.shared)
+        for series in panel.sites:  # one that failed has not saved its history, and the next update will need it
+            if not (path := SiteFiles(folder, series.name).history).exists():
+                state.save(path, StoredSeries.of(series))
+        if continuation:
+            recorder.extra = review(Path(str(settings.run)), continuation, folder)
+        call.progress("report", 0.0)
+        recorder.finish(folder, outcome)
+    return Run(recorder.target)
+
+
+def _adopt(shared: SharedModel, series: SiteSeries, folder: Path) -> str:
+    """A site that took no part in training makes its own local fit beside the shared model. Returns how it went."""
+    job, task = shared.job, shared.task
+    stages = model_of(job).stages(task)
+    holdings = SeriesData([series], folder, {})
+    participant = Participant(series.name, holdings, folder)
+    readiness = participant.restore(ParticipantState(Prepare(job, task, Phase("final", None, 1, 1.0))))
+    if not readiness.sites:
+        return readiness.refused[series.name]
+    if job.mode == "local" and stages:
+        return "not forecast: a local run has no shared model for a site that it lacks; add it with `fedcarbon update`"
+    weights = {ROUNDS: strategy_of(job).broadcast(shared.state, series.name)} if ROUNDS in stages else {}
+    participant.catch_up(PendingResults({stage: (shared.sums | weights)[stage] for stage in stages}))
+    fitted = participant.fitted
+    holdings.sites[series.name].forecast(fitted.learner.forecaster(series.name, fitted.results), job, None)
+    sources = "the shared model and " * any((shared.sums | weights).values())
+    return f"new to the model, so forecast from {sources}its own local fit"

@@ -1,0 +1,69 @@
+"""A saved run, opened to go on from it with newer data."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from fedcarbon import state
+from fedcarbon.client.site import SavedSite
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
+from fedcarbon.datasets.countries import identity
+from fedcarbon.datasets.extension import extend
+from fedcarbon.datasets.series import Panel, SiteSeries
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.server.stages import SharedModel
+
+T = TypeVar("T")
+SHARED = Path("model") / "shared.safetensors"
+
+
+@dataclass(frozen=True)
+class Continuation:
+    shared: SharedModel
+    panel: Panel  # the new data, on top of the saved histories
+    sites: dict[str, SavedSite]  # by today's name; each holds the name that it was saved under
+
+
+def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, keep_absent: bool) -> Continuation:
+    """Sites of the saved run that the new data lacks are kept as they were, or else left out."""
+    if (frequency := new.sites[0].frequency) != shared.task.frequency:
+        raise UserError(f"the run is for {shared.task.frequency} data, and this is {frequency}; start a new run")
+    # A model may have been passed on without its site's data, and a site may have had too little for a model.
+    models = {site.name: site for site in _all(folder, "model/sites/*", SavedSite)}
+    histories = {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
+    old = sorted({*models, *histories})
+    sites = new.sites
+    if len(old) == len(sites) == 1 and Path(new.source).name.startswith(f"{sites[0].name}."):
+        sites = (replace(sites[0], name=old[0]),)  # it was only named after its file
+    names = {site.name for site in sites}
+    absent = [name for name in old if name not in names]
+    unmatched = {identity(name): name for name in absent}
+    series, saved, notes = [], {}, list(new.notes)
+    for site in sites:
+        name = site.name if site.name in models or site.name in histories else unmatched.pop(identity(site.name), "")
+        absent = [other for other in absent if other != name] if name != site.name else absent
+        if name in models:
+            saved[site.name] = models[name]
+        if name in histories:
+            notes += _differences(histories[name], site)
+            site = extend(histories[name], site, data.absent_parts == "zero", notes)
+        series.append(site)
+    kept = [name for name in absent if keep_absent and name in histories]
+    for group, fate in ((kept, "kept as saved"), ([name for name in absent if name not in kept], "not forecast")):
+        notes += [f"{listed(group)}: not in the new data, so {fate}"] if group else []
+    saved |= {name: models[name] for name in kept if name in models}
+    series = sorted([*series, *(histories[name] for name in kept)], key=lambda site: site.name)
+    return Continuation(shared, replace(new, sites=tuple(series), notes=tuple(notes)), saved)
+
+
+def _all(folder: Path, pattern: str, kind: type[T]) -> list[T]:
+    return [state.load(path, kind) for path in sorted(folder.glob(pattern))]
+
+
+def _differences(old: SiteSeries, new: SiteSeries) -> list[str]:
+    notes = [f"{new.name}: taken to be the saved site {old.name}"] if old.name != new.name else []
+    if new.values.index[-1].timestamp() < old.values.index[-1].timestamp():
+        notes.append(f"{new.name}: the new data ends before the saved data, whose later values were kept")
+    return notes

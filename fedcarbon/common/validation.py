@@ -1,0 +1,43 @@
+"""Checks settings against their dataclass, and words the first mistake for the user."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from fedcarbon.common.errors import UserError, choices
+
+T = TypeVar("T")
+_adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
+
+
+def validate(kind: type[T], values: dict[str, Any], prefix: str = "") -> T:
+    """Builds a `kind` from `values`. Raises `UserError` about the first wrong key, named with `prefix` before it."""
+    try:
+        return _adapter(kind).validate_python(values, extra="forbid")
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        path = [str(step) for step in error["loc"] if isinstance(step, str)]
+        key = prefix + ".".join(path)
+        if error["type"] == "unexpected_keyword_argument":
+            parent = key.removesuffix(path[-1])
+            valid = [parent + name for name in _keys(kind, path[:-1])]
+            raise UserError(f"unknown key {key!r}; {choices(key, valid) if valid else 'it takes none'}") from None
+        reason = error["msg"].removeprefix("Value error, ")
+        raise UserError(f"{key}={error['input']}: {reason[0].lower()}{reason[1:]}" if path else reason) from None
+
+
+def check_keys(given: Iterable[str], valid: Collection[str]) -> None:
+    """Raises `UserError` for a key that is not valid, where a command's keys belong to several classes."""
+    if unknown := [key for key in given if key not in valid]:
+        raise UserError(f"unknown key {unknown[0]!r}; {choices(unknown[0], valid)}")
+
+
+def _keys(kind: Any, path: list[str]) -> list[str]:
+    for step in path:
+        # A step that is no field is a key of a mapping, whose values' class has been found already.
+        hint = get_type_hints(kind).get(step, kind)
+        kind = next(option for option in (hint, *get_args(hint)) if is_dataclass(option))
+    return [field.name for field in fields(kind)]

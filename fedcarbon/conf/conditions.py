@@ -1,0 +1,33 @@
+"""The `conditions.*` settings: troubles that a simulation can put its sites through. Real sites never see these."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from fedcarbon.common.seeds import generator
+from fedcarbon.job import Share
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    dropout: Chance = 0.0  # that a site is out of reach in a round
+    stragglers: Chance = 0.0  # that a site finishes only a part of its steps in a round
+    history: Share = 1.0  # of its training data that the poorest site keeps; the others are spread up to all of it
+    faulty: NonNegativeInt = 0  # sites that spoil every update
+    fault: Literal["noise", "flip", "scale", "nan", "shape"] = "noise"
+    fault_size: Annotated[float, Field(gt=0, le=1e12)] = 10.0  # as a multiple of the true update
+
+    def without_exchange(self) -> "Conditions":
+        """What is left for sites that wait for nobody and send nothing."""
+        return Conditions(history=self.history)
+
+    def drops(self, seed: int, site: str, phase: str, number: int) -> bool:
+        return generator(seed, "dropout", site, phase, number).random() < self.dropout
+
+    def effort(self, seed: int, site: str, phase: str, number: int) -> float:
+        """The share of a round's steps that the site finishes."""
+        chance, share = generator(seed, "straggler", site, phase, number).random(2)
+        return share if chance < self.stragglers else 1.0

@@ -1,0 +1,1 @@
+"""Benchmarks and tuning, and the runner that they share."""

@@ -1,0 +1,171 @@
+"""The runs that a study calls for: each contender in each case, with each seed and fold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import product
+
+from fedcarbon import __version__
+from fedcarbon.common.digests import digest
+from fedcarbon.common.errors import UserError, choices
+from fedcarbon.conf import catalog
+from fedcarbon.conf.algorithms import check_privacy, mode_of, model_of, strategy_of
+from fedcarbon.conf.conditions import Conditions
+from fedcarbon.conf.machines import MACHINE_KEYS
+from fedcarbon.conf.settings import GROUPS, Settings, Tree, merge, parse, resolved
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.experiments.benchmark.study import Study
+from fedcarbon.experiments.benchmark.tasks import BenchmarkTask
+from fedcarbon.job import Choice, Job, Task
+from fedcarbon.models.base import ROUNDS, Model
+
+NAIVE = "naive"
+BASELINE_MODELS, _BASELINE_MODES = (NAIVE, "arima"), ("local", "centralized")
+_COMMON = ("data", "test_start", "test_end", "horizon", "totals", "seed", "hierarchy", "output", "run", *MACHINE_KEYS)
+
+
+@dataclass(frozen=True)
+class Cell:
+    task: BenchmarkTask
+    name: str
+    settings: Settings
+    scored: tuple[str, ...]
+    network: bool
+    leaks: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for cells that give the same results, in whichever case or study they stand."""
+        settings = resolved(replace(self.settings.anywhere(), data=DataSettings(), output=None))
+        return digest([__version__, self.task.fingerprint, settings, self.network, self.leaks, self.refusal])[:32]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return _stages(model_of(self.settings), self.task)
+
+    @cached_property
+    def refusal(self) -> str:
+        """Why it cannot run, as far as that is known beforehand."""
+        settings = self.settings
+        contributors = len(settings.contributors(site.name for site in self.task.panel.sites))
+        try:
+            model_of(settings).check()
+            if ROUNDS in self.stages:
+                check_privacy(settings, contributors)
+                strategy_of(settings).check(settings.sample_size(contributors))
+        except UserError as refusal:
+            return str(refusal)
+        return ""
+
+    @property
+    def rounds(self) -> int:
+        return (self.settings.rounds + strategy_of(self.settings).finetune) * (ROUNDS in self.stages)
+
+
+def cells(study: Study, task: BenchmarkTask) -> list[Cell]:
+    contenders = _contenders(study, task)
+    for name in (study.reference, *study.before_after):
+        if name not in contenders:
+            fix = f"set reference= or before_after=: {choices(name, contenders)}"
+            raise UserError(f"no contender is called {name!r}; {fix}")
+    _check_options(task.settings, contenders)
+    made = []
+    seeds = study.seeds or [task.settings.get("seed", Job.seed)]
+    for seed, fold, (name, changes) in product(seeds, task.folds or [()], contenders.items()):
+        tree = task.settings | {"seed": seed} | ({"holdout": fold} if fold else {})
+        settings = parse(merge(tree, changes) | {group: _entry(tree, group, changes) for group in GROUPS})
+        made.append(Cell(task, name, _effective(settings), fold or task.scored, study.network))
+    return made + (_leaking(made) if study.leak else [])
+
+
+def _leaking(honest: list[Cell]) -> list[Cell]:
+    from fedcarbon.models.windowed.tabular import Tabular
+
+    models = [(cell, model_of(cell.settings)) for cell in honest if cell.settings.mode != "federated"]
+    twins = [cell for cell, model in models if isinstance(model, Tabular) and model.decomposition]
+    if not twins:
+        raise UserError("leak=true needs a local elm, svr, lssvm or random_forest with model.decomposition; add one")
+    return [replace(cell, name=f"{cell.name} (whole series)", leaks=True) for cell in twins]
+
+
+def _contenders(study: Study, task: BenchmarkTask) -> dict[str, Tree]:
+    """Changes to the case's settings, by the name that they get in the leaderboard."""
+    made = _listed(study, task)
+    for mode in _BASELINE_MODES:
+        made.setdefault(mode, {"mode": mode})
+    for name in BASELINE_MODELS:
+        made.setdefault(name, {"model": {"name": name}})
+    for name, changes in study.cells.items():
+        if name in made:
+            raise UserError(f"two contenders are both called {name!r}; rename the one in cells")
+        if fixed := [key for key in changes if key in _COMMON]:
+            raise UserError(f"cell {name!r} sets {fixed[0]}, which all cells must share; set it for a case instead")
+        made[name] = merge({}, changes)
+    return made
+
+
+def _listed(study: Study, task: BenchmarkTask) -> dict[str, Tree]:
+    """Each of the study's models under each of its strategies, and in the model's other modes."""
+    tree = task.settings
+    made: dict[str, Tree] = {}
+    usual: dict[str, Tree] = {} if study.cells else {_entry(tree, "strategy", {})["name"]: {}}
+    strategies = dict(_labelled("strategy", study.strategies)) or usual
+    models = dict(_labelled("model", study.models)) or {_entry(tree, "model", {})["name"]: {}}
+    for label, entry in models.items():
+        model = model_of(parse({"model": _entry(tree, "model", {"model": entry})}))
+        prefix = f"{label}/" if len(models) > 1 else ""
+        if ROUNDS in _stages(model, task):
+            made |= {prefix + name: {"model": entry, "strategy": strategy} for name, strategy in strategies.items()}
+        else:
+            made[label] = {"model": entry}  # in the first of its modes
+        if (others := model.modes[1:]) and "local" not in made:
+            # The first such model's baselines keep their plain names, which is where `reference` looks for them.
+            prefix, others = "", _BASELINE_MODES
+        made |= {prefix + mode: {"model": entry, "mode": mode} for mode in others}
+    return made
+
+
+def _labelled(group: str, entries: tuple) -> Iterator[tuple[str, Tree]]:
+    for given in entries:
+        entry = given if isinstance(given, dict) else {"name": str(given)}
+        if "name" not in entry:
+            raise UserError(f"the {group} {given} has no name; write {{name:NAME,option:value}}")
+        options = (f"{key}={value}" for key, value in entry.items() if key != "name")
+        yield " ".join([str(entry["name"]), *options]), entry
+
+
+def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
+    """A contender's entry of a group. An option that was set for all goes to those that take it."""
+    shared = tree.get(group) or {}
+    entry = {"name": shared.get("name", getattr(Settings(), group).name)} | (changes.get(group) or {})
+    takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
+    return {key: value for key, value in shared.items() if key in takes} | entry
+
+
+def _check_options(tree: Tree, contenders: dict[str, Tree]) -> None:
+    """An option that no contender takes is a mistake."""
+    for group in GROUPS:
+        entries = [_entry(tree, group, changes) for changes in contenders.values()]
+        if idle := {key: value for key, value in (tree.get(group) or {}).items() if not any(key in e for e in entries)}:
+            catalog.build(group, Choice(entries[0]["name"], idle))
+
+
+def _stages(model: Model, task: BenchmarkTask) -> tuple[str, ...]:
+    frequency = task.panel.sites[0].frequency
+    return model.stages(Task(frequency, frequency.horizon))
+
+
+def _effective(settings: Settings) -> Settings:
+    """Without the settings that cannot matter, so that equal cells run once; and with an equal training budget."""
+    settings = replace(settings, mode=mode_of(settings))
+    if not settings.conditions.faulty:
+        calm = replace(settings.conditions, fault=Conditions.fault, fault_size=Conditions.fault_size)
+        settings = replace(settings, conditions=calm)
+    if settings.mode != "federated":
+        holdout = () if settings.mode == "local" else settings.holdout
+        conditions = settings.conditions.without_exchange()
+        settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy)
+        return replace(settings, participation=1.0, holdout=holdout, conditions=conditions)
+    if (finetune := strategy_of(settings).finetune) >= settings.rounds:
+        raise UserError(f"here strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds")
+    return replace(settings, rounds=settings.rounds - finetune)

@@ -1,0 +1,79 @@
+"""What a benchmark is to compare: a stored study from `conf/experiment`, with the user's changes."""
+
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt
+
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import check_keys, validate
+from fedcarbon.conf import catalog
+from fedcarbon.conf.settings import Settings, Tree, picked
+from fedcarbon.job import Distinct, Listed, Names
+
+DATASETS = "experiment/datasets"
+Entries = Annotated[tuple[Any, ...], Listed]
+Seeds = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Listed, Distinct]
+_NOT_HERE = {
+    "mode": "a benchmark always runs all three modes",
+    "run": "a benchmark trains afresh",
+    "hierarchy": "a benchmark scores each site's own forecast",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """Data and settings on which all the cells meet. Each case has a leaderboard of its own."""
+
+    dataset: str | None = None  # the public data that it is meant for
+    defaults: Tree = field(default_factory=dict)  # settings that the user may change
+    settings: Tree = field(default_factory=dict)  # those that make it the case that it is
+    sites: Names = ()  # those that take part; by default all
+    scored: Names = ()  # those whose errors count; by default all
+    folds: Annotated[int, Field(ge=2)] | None = None  # each site is then scored in the run that held it out
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str = "Benchmark"
+    purpose: str = ""
+    settings: Tree = field(default_factory=dict)
+    strategies: Entries = ()  # each a name, or a name with options
+    models: Entries = ()
+    cells: dict[str, Tree] = field(default_factory=dict)  # further contenders: changes to the settings, by name
+    cases: dict[str, Case] = field(default_factory=lambda: {"all": Case()})
+    seeds: Seeds | None = None
+    reference: str = "local"  # the contender that the others are measured against
+    network: bool = True  # whether to score the shared network on its own as well
+    leak: bool = False  # whether each contender that decomposes gets a twin, which decomposes the whole series first
+    against: str | None = None  # a numeric setting to plot the error against
+    before_after: Names = ()  # contenders whose forecasts are drawn against the actual values
+    published: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # least, mean and most at lead 1
+
+
+def compose(given: Tree) -> tuple[Study, Tree]:
+    """The study, and those of the user's keys that are settings of a run."""
+    own = [field.name for field in fields(Study) if field.name != "settings"]
+    if idle := [key for key in given if key in _NOT_HERE]:
+        raise UserError(f"{idle[0]}= does not apply, since {_NOT_HERE[idle[0]]}; leave it out")
+    of_a_run = [field.name for field in fields(Settings) if field.name not in _NOT_HERE]
+    check_keys(given, ["experiment", *own, *of_a_run])
+    tree = catalog.entry("experiment", str(given["experiment"])) if given.get("experiment") else {}
+    changes = {key: value for key, value in given.items() if key in own}
+    for key in changes.keys() & {"cases", "cells"}:
+        changes[key] = picked(key, changes[key], tree.get(key, {}))
+    if "seed" in given:
+        tree.pop("seeds", None)
+    tree |= changes
+    if tree.get("cases"):
+        tree["cases"] = {name: _on_dataset(case) for name, case in tree["cases"].items()}
+    else:
+        tree.pop("cases", None)
+    return validate(Study, tree), {key: given[key] for key in given if key not in {"experiment", *own}}
+
+
+def _on_dataset(case: Any) -> Any:
+    """A case starts from its data set's usual test window."""
+    if not isinstance(case, dict) or case.get("dataset") not in catalog.entries(DATASETS):
+        return case
+    return catalog.entry(DATASETS, case["dataset"]) | case

@@ -1,0 +1,101 @@
+"""One cell's backtest, boiled down to what the leaderboard needs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from fedcarbon.common.progress import Progress
+from fedcarbon.conf.algorithms import model_of
+from fedcarbon.evaluation.forecasts import ForecastResult
+from fedcarbon.evaluation.metrics import measure
+from fedcarbon.experiments.benchmark.cells import Cell
+from fedcarbon.job import Choice
+from fedcarbon.models.base import ROUNDS
+from fedcarbon.simulation import gather
+from fedcarbon.simulation.federation import arrange, simulate
+from fedcarbon.simulation.workers import Worker
+from fedcarbon.state import Array, Arrays
+
+METRICS = ("mape", "mase", "r2", "rmse", "mae", "pinball", "coverage")
+# The hybrid weighs a poor network down, which hides what a strategy did to it. These options show it bare.
+BARE = {"blend": False, "head": "none"}
+
+
+@dataclass(frozen=True)
+class SiteResult:
+    scores: dict[str, float]  # over all leads, and with the suffix `_1` at lead 1
+    terms: Arrays  # of MAPE and MASE, likewise: each origin's part of the score
+    times: list[str]  # these three at lead 1
+    actual: Array
+    forecast: Array
+
+    @classmethod
+    def of(cls, result: ForecastResult) -> "SiteResult":
+        overall, by_lead = measure(result, by_lead=False), measure(result, by_lead=True)
+        scores = {name: float(overall[name]) for name in METRICS}
+        scores |= {f"{name}_1": float(by_lead[name][0]) for name in METRICS}
+        actual, seen, terms = result.actual, np.isfinite(result.actual), {}
+        for name, unit in ("mape", np.abs(actual) / 100), ("mase", np.array(result.seasonal_step)):
+            errors = np.where(seen, np.abs(actual - result.band.point) / np.where(unit == 0, np.nan, unit), 0)
+            terms[name] = errors.sum(axis=1) / (seen.sum() or np.nan)
+            terms[f"{name}_1"] = errors[:, 0] / (seen[:, 0].sum() or np.nan)
+        times = [result.times[at] for at in result.targets[:, 0]]
+        return cls(scores, terms, times, actual[:, 0].copy(), result.band.point[:, 0].copy())
+
+
+@dataclass(frozen=True)
+class Trial:
+    sites: dict[str, SiteResult] = field(default_factory=dict)
+    network: dict[str, SiteResult] = field(default_factory=dict)  # with the network's correction alone, added whole
+    horizon: int = 0
+    losses: list[float] = field(default_factory=list)  # in training, by round
+    bytes: int = 0
+    seconds: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    refusal: str = ""  # of the model, the strategy or privacy
+
+
+def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Progress) -> Trial:
+    """Cells that are given the same folder `prepared` share the work that comes before training."""
+    if cell.refusal:
+        return Trial(refusal=cell.refusal)
+    started, settings, sites = time.perf_counter(), cell.settings, cell.task.panel.sites
+    names = [site.name for site in sites]
+    prepared.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=prepared, ignore_cleanup_errors=True) as scratch:
+        plan, members = arrange(settings, sites, Path(scratch), {})
+        if cell.leaks:
+            from fedcarbon.experiments.benchmark import leak
+
+            task = leak.backtest(plan.job, members)
+            return Trial(_results(Path(scratch), names), {}, task.horizon, seconds=time.perf_counter() - started)
+        for member in members:
+            member.prepared = prepared
+        plan = replace(plan, forecast=False)
+        outcome = simulate(plan, members, workers, progress)
+        seconds, results = time.perf_counter() - started, _results(Path(scratch), names)
+        network = {}
+        if bare := _bare(cell):
+            if bare != settings.model:
+                # The sites' own layers are still in the folder, so nothing is trained twice.
+                again = replace(plan, job=replace(plan.job, model=bare), trained=outcome.shared.state)
+                simulate(again, members, workers, progress)
+            network = _results(Path(scratch), names)
+    ledger = outcome.ledger
+    sent, losses = ledger.bytes_to_sites + ledger.bytes_from_sites, ledger.losses.get("backtest", [])
+    return Trial(results, network, outcome.shared.task.horizon, losses, sent, seconds, ledger.notes)
+
+
+def _bare(cell: Cell) -> Choice | None:
+    model = cell.settings.model
+    options = {field.name for field in fields(model_of(cell.settings))}  # type: ignore[arg-type]
+    exposed = cell.network and ROUNDS in cell.stages and BARE.keys() <= options
+    return Choice(model.name, model.options | BARE) if exposed else None
+
+
+def _results(folder: Path, sites: Sequence[str]) -> dict[str, SiteResult]:
+    return {result.site: SiteResult.of(result) for result in gather.results(folder, sites, "backtest")}

@@ -1,0 +1,140 @@
+"""Trials on the stretch before the test window. The sites that they run on have been cut off there."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from fedcarbon import __version__, state
+from fedcarbon.common.digests import digest
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
+from fedcarbon.common.wording import listed
+from fedcarbon.conf.settings import Settings, parse, resolved
+from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.datasets.stored import fingerprint
+from fedcarbon.experiments.parallel import parallel_map
+from fedcarbon.experiments.tune.request import Request
+from fedcarbon.job import Job
+from fedcarbon.report import wording
+from fedcarbon.simulation.federation import arrange, simulate, window_start
+from fedcarbon.simulation.workers import Worker
+from fedcarbon.storage.folder import WORK, checkpoint_in
+from fedcarbon.tuning.search import Outcome
+from fedcarbon.tuning.space import Values
+
+
+@dataclass(frozen=True)
+class Past:
+    """All that tuning has of the data."""
+
+    sites: tuple[SiteSeries, ...]
+    start: datetime  # of the validation window
+    stop: datetime  # where the test window starts
+
+    @classmethod
+    def of(cls, sites: Sequence[SiteSeries], job: Job, validation_start: str | None) -> "Past":
+        stop = window_start(sites, job)
+        past = tuple(_trimmed(cut) for site in sites if (cut := site.before(stop)).values.count())
+        if not past:
+            raise UserError("nothing comes before the test window to tune on; set a later test_start, or add data")
+        if validation_start:
+            start = past[0].frequency.floor(pd.Period(validation_start).start_time)
+        else:
+            start = window_start(past, Job())
+        if not any(0 < site.position(start) < len(site.values) for site in past):
+            raise UserError(
+                f"validation_start={validation_start or moment(start)} needs data before it, and between it and "
+                f"the test window, which starts on {moment(stop)}; move it, or test_start"
+            )
+        return cls(past, start, stop)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.sites)
+
+    def key(self, settings: Settings) -> str:
+        """Equal only for trials that give the same scores."""
+        tree = resolved(replace(settings.anywhere(), output=None))
+        return digest([__version__, self.fingerprint, moment(self.start), tree])
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the server knows of a trial: the sites' unit-free scores, and its own notes."""
+
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    failure: str = ""
+
+
+@dataclass
+class Validation:
+    """The objective. The first trial that succeeds fixes the metric, and the sites that every trial must score."""
+
+    request: Request
+    past: Past
+    folder: Path
+    workers: Sequence[Worker]
+    progress: Progress
+    summaries: list[Summary] = field(default_factory=list)  # by trial
+    metric: str = ""
+    sites: list[str] = field(default_factory=list)
+
+    def __call__(self, batch: Sequence[Values]) -> list[Outcome]:
+        summaries, total = [Summary()] * len(batch), self.request.order.trials
+        with parallel_map(lambda at, *lane: self._attempt(batch[at], *lane), range(len(batch)), self.workers) as done:
+            for count, (at, summary) in enumerate(done, start=len(self.summaries) + 1):
+                summaries[at] = summary
+                self.progress(f"{count} of {total} trials", count / total)
+        self.summaries += summaries
+        return [summary.failure or self._loss(summary) for summary in summaries]
+
+    def _attempt(self, values: Values, workers: Sequence[Worker], heed: Progress) -> Summary:
+        work = self.folder / WORK
+        try:
+            settings = parse(self.request.changed(values))
+            if (saved := work / f"trial-{self.past.key(settings)}.safetensors").exists():
+                return state.load(saved, Summary)
+            settings = replace(settings, test_start=self.past.start.isoformat(), test_end=None)
+            with TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch:
+                plan, members = arrange(settings, self.past.sites, Path(scratch), {})
+                # Only a model that comes up again can use its stages again; the others' would fill the disk.
+                if settings.model == self.request.settings.model:
+                    (work / "prepared").mkdir(exist_ok=True)
+                    for member in members:
+                        member.prepared = work / "prepared"
+                outcome = simulate(replace(plan, forecast=False), members, workers, heed)
+        except UserError as error:
+            return Summary(failure=str(error))
+        heed("", 1.0)  # the workers may have been stopped under it
+        checkpoint_in(self.folder).touch()  # which keeps the folder, should the rest be interrupted
+        state.save(saved, summary := Summary(outcome.scores, outcome.ledger.notes))
+        return summary
+
+    def _loss(self, summary: Summary) -> Outcome:
+        if not self.sites:
+            self.metric = self.request.order.metric or wording.metric({"scores": summary.scores})
+            self.sites = [site for site, scores in summary.scores.items() if math.isfinite(scores[self.metric])]
+        if not self.sites:
+            return f"no site has a {self.metric} in the validation window; move validation_start, or set metric"
+        errors = {site: summary.scores.get(site, {}).get(self.metric, math.nan) for site in self.sites}
+        if missing := [site for site, error in errors.items() if not math.isfinite(error)]:
+            return f"it left {listed(missing)} without a score"
+        return fmean(errors.values())
+
+
+def moment(time: datetime) -> str:
+    return time.isoformat().removesuffix("T00:00:00")
+
+
+def _trimmed(site: SiteSeries) -> SiteSeries:
+    """A series ends with an observation."""
+    end = len(site.values) - int(site.values.notna().to_numpy()[::-1].argmax())
+    return replace(site, **{name: getattr(site, name).iloc[:end] for name in ("values", "parts", "past")})

@@ -1,0 +1,1 @@
+"""Inputs for the models: calendars, scales, filters and covariates."""

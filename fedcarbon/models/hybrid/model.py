@@ -1,0 +1,65 @@
+"""The `model.*` settings of the hybrid, and the stages that they call for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from fedcarbon.common.frequency import DAY
+from fedcarbon.job import Task
+from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Model
+from fedcarbon.state import convert
+
+if TYPE_CHECKING:
+    from fedcarbon.datasets.series import SiteSeries
+
+
+@dataclass(frozen=True)
+class Hybrid(Model):
+    imports = ("fedcarbon.models.hybrid.preload",)
+
+    arima: bool = True
+    garch: bool = True
+    lstm: bool = True
+    head: Literal["both", "federated", "local", "none"] = "both"  # trees grown over all sites, and by each alone
+    pool: bool = True  # whether sites share their regressions' summed statistics
+    blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
+    hidden: Annotated[int, Field(ge=2, le=1024)] | None = None
+    learning_rate: PositiveFloat = 0.005
+    epochs: Annotated[float, Field(gt=0, le=100)] = 2.0  # in each round
+    tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
+
+    def stages(self, task: Task) -> tuple[str, ...]:
+        exchanges = self.tree_exchanges if self.shares_trees(task) else int(self.corrections(task)[1])
+        trees = [f"trees {number}" for number in range(exchanges)]
+        return ("calendar", "dynamics", "features", *[ROUNDS] * self.lstm, *trees, "blend")
+
+    def releases(self, task: Task) -> dict[str, float]:
+        """Pooled coefficients help only a site that has a pooled calendar to apply them to."""
+        return {"calendar": 0.8, "dynamics": 0.2} if self.pool and task.calendars else {}
+
+    def width(self, task: Task) -> int:
+        """Of the LSTM. Weekly and coarser data has few rows to fill a large one."""
+        return self.hidden or (40 if task.frequency.seconds <= DAY else 16)
+
+    def shares_trees(self, task: Task) -> bool:
+        """A lone participant has all the rows, and needs nothing but plain XGBoost."""
+        return self.corrections(task)[1] and len(task.participants) > 1
+
+    def corrections(self, task: Task) -> tuple[bool, bool, bool]:
+        """Which are in use: the network, the shared trees, the site's own. In local mode all trees are its own."""
+        shared = self.head in ("both", "federated") and bool(task.participants)
+        return self.lstm, shared, self.head in ("both", "local") or (self.head == "federated" and not shared)
+
+    def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
+        from fedcarbon.models.hybrid.learner import HybridLearner
+
+        return HybridLearner(self, task, histories, state)
+
+    def restore(self, saved: Any) -> Forecaster:
+        from fedcarbon.models.hybrid.forecaster import HybridForecaster
+
+        return convert(HybridForecaster, saved)

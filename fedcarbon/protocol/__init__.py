@@ -1,1 +1,0 @@
-"""What the server and the sites say to each other."""

@@ -1,0 +1,1 @@
+"""Output folders: building them safely, closing them with their records, and reading them back."""

@@ -1,0 +1,70 @@
+"""A finished folder, as the API hands it to the caller."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from fedcarbon.common.errors import UserError
+from fedcarbon.storage.spreadsheets import GUARD
+
+_DRIVER_LABELS = ("scenario", "series", "driver", "factor", "feature", "term")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The results in a folder. Each table is read on first use."""
+
+    folder: Path
+    # The columns of text, even where it looks like a number.
+    labels: ClassVar[tuple[str, ...]] = ("site", "part", "period", "unit", *_DRIVER_LABELS)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", Path(self.folder).absolute())
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The content of `run.json`."""
+        try:
+            return json.loads((self.folder / "run.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.folder} holds no finished run; give the folder that a command wrote") from error
+
+    @cached_property
+    def backtest(self) -> pd.DataFrame:
+        return self.table("backtest")
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        return self.table("forecast")
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return self.table("metrics")
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        return self.table("parts")
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        return self.table("totals")
+
+    @cached_property
+    def review(self) -> pd.DataFrame:
+        return self.table("review")
+
+    def table(self, name: str) -> pd.DataFrame:
+        path = self.folder / f"{name}.csv"
+        if not path.exists():
+            raise UserError(f"{self.folder} has no {path.name}; the manual says what makes each file")
+        table = pd.read_csv(path, dtype=dict.fromkeys(self.labels, "str"), keep_default_na=False, na_values="")
+        for column in table.columns.intersection(list(self.labels)):
+            table[column] = table[column].str.removeprefix(GUARD)
+        for column in table.columns.intersection(["origin", "time"]):
+            zoned = table[column].head(1).str.len().gt(len("2000-01-01T00:00:00")).any()
+            table[column] = pd.to_datetime(table[column], format="ISO8601", utc=bool(zoned))
+        return table

@@ -1,0 +1,1 @@
+"""The training loop, and PyTorch modules as flat vectors of weights."""
