@@ -7,12 +7,7 @@ from typing import TYPE_CHECKING
 from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
-    from fedcarbon.api import forecast, inspect, run, update
-    from fedcarbon.drivers.command import predict, regress
-    from fedcarbon.drivers.kaya.command import kaya
-    from fedcarbon.drivers.scenarios.command import scenario
-    from fedcarbon.experiments.benchmark.command import compare
-    from fedcarbon.experiments.tune.command import tune
+    from fedcarbon.api import compare, forecast, inspect, kaya, predict, reconcile, regress, run, scenario, tune, update
     from fedcarbon.storage.results import Run
 
 __version__ = "0.1.0"
@@ -24,21 +19,13 @@ __all__ = [
     "inspect",
     "kaya",
     "predict",
+    "reconcile",
     "regress",
     "run",
     "scenario",
     "tune",
     "update",
 ]
-_HOMES = {
-    "Run": "fedcarbon.storage.results",
-    "compare": "fedcarbon.experiments.benchmark.command",
-    "tune": "fedcarbon.experiments.tune.command",
-    "regress": "fedcarbon.drivers.command",
-    "predict": "fedcarbon.drivers.command",
-    "scenario": "fedcarbon.drivers.scenarios.command",
-    "kaya": "fedcarbon.drivers.kaya.command",
-}
 
 # Flower reads the first of these as it is imported, so they are set before any of our modules can import it.
 os.environ |= {
@@ -50,7 +37,11 @@ os.environ |= {
 
 
 def __getattr__(name: str) -> object:
-    """The API loads on first use, which keeps `--help` and the workers from paying for it."""
+    """Loads the API on first use, so that `--help` and the workers do not pay for it."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(_HOMES.get(name, "fedcarbon.api")), name)
+    return getattr(import_module("fedcarbon.storage.results" if name == "Run" else "fedcarbon.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from panels import table
 
+import fedcarbon
 from fedcarbon.cli.main import main
 from fedcarbon.cli.menu import COMMANDS, DEPLOY
 
@@ -112,3 +113,9 @@ def test_forecasts_that_sites_hand_over_are_reconciled_by_their_widths(capsys):
     assert [*added["forecast"], *added["q90"]] == pytest.approx([10, 15, 5, 12, 16, 6], rel=1e-5)
     assert main(["reconcile", "forecasts=[All.csv,North.csv]", declared]) == 2
     assert "'South', which is not a site" in capsys.readouterr().err
+
+
+def test_the_package_lists_a_function_for_every_command():
+    functions = {"compare" if command == "benchmark" else command for command in COMMANDS} - {"deploy"}
+    assert functions < set(dir(fedcarbon))
+    assert {getattr(fedcarbon, name).__module__ for name in functions} == {"fedcarbon.api"}

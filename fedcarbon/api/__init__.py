@@ -1,170 +1,208 @@
-"""The Python API. It takes the commands' settings as keywords, with dicts where the commands have dots."""
+"""The Python API: a function for each command, which takes its settings as keywords, with dicts where it has dots.
+
+Each function checks its settings before it imports anything heavy, so that a mistyped key is refused at once.
+"""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-import yaml
-
+from fedcarbon.api.arguments import RunOptions, continuing, frame_of, tree_of
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress, quiet
+from fedcarbon.common.validation import validate
 from fedcarbon.conf import catalog
-from fedcarbon.conf.machines import MACHINE_KEYS
-from fedcarbon.conf.settings import Settings, Tree, merge, parse, resolved
+from fedcarbon.conf.settings import Settings, parse
+from fedcarbon.drivers import settings as regress_settings
+from fedcarbon.drivers.kaya import settings as kaya_settings
+from fedcarbon.drivers.scenarios import settings as scenario_settings
 from fedcarbon.simulation import workers
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from fedcarbon.api.arguments import Source
+    from fedcarbon.api.inspection import Inspection
+    from fedcarbon.drivers.results import Regression
+    from fedcarbon.experiments.tune.command import Tuning
     from fedcarbon.storage.results import Run
 
-    Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 
-# What a saved model does not depend on.
-_FREE = {
-    "data",
-    "output",
-    "run",
-    *MACHINE_KEYS,
-    "quantiles",
-    "totals",
-    "by_part",
-    "hierarchy",
-    "rounds",
-    "participation",
-    "holdout",
-    "conditions",
-    "quorum",
-    "deadline",
-    "privacy",  # its budget may be raised; the saved model's account refuses what would void its bound
-}
+def run(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]) -> Run:
+    """Trains a model, backtests it, forecasts past the end of the data, and writes the report.
 
-
-class Options(TypedDict, total=False):
-    """See docs/settings.md."""
-
-    data: str | Mapping[str, Any]
-    model: str | Mapping[str, Any]
-    strategy: str | Mapping[str, Any]
-    privacy: str | Mapping[str, Any]
-    mode: Literal["federated", "local", "centralized"]
-    rounds: int
-    participation: float
-    holdout: Sequence[str]
-    conditions: Mapping[str, Any]
-    horizon: int
-    test_start: str
-    test_end: str
-    quantiles: Sequence[float]
-    totals: Sequence[Literal["month", "quarter", "year"]]
-    by_part: bool
-    hierarchy: Mapping[str, Sequence[str]]
-    quorum: float
-    deadline: float
-    seed: int
-    runtime: str | Mapping[str, Any]
-    workers: int
-    device: Literal["auto", "cpu", "cuda"]
-    output: str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Inspection:
-    source: str
-    frequency: str
-    sites: pd.DataFrame  # a row for each
-    series: pd.DataFrame  # site, time, value
-    notes: tuple[str, ...]
-    citation: str | None
-
-
-def run(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]) -> Run:
-    """Trains on a frame or a path, backtests, forecasts past the end of the data, and writes the report."""
+    Args:
+        source: A frame, or the path of a file or folder. By default, what the `data` setting names.
+        progress: Called with what is going on, and the share of it that is done.
+        options: The settings in docs/settings.md.
+    """
     settings = parse(tree_of(source, options))
     if settings.run:
         raise UserError("run= is for `forecast` and `update`; leave it out to start a new run")
-    return _call("run", settings, source, progress)
+    with _workers(settings) as pool:
+        from fedcarbon.api import forecasting
+
+        return forecasting.run(forecasting.Call(settings, frame_of(source), pool, progress))
 
 
 def update(
-    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]
 ) -> Run:
-    """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is."""
+    """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is.
+
+    Args:
+        run: The result of `run` or `update`, or its folder.
+        source: The newer data, as a frame or a path. By default the saved run's files are read again.
+        progress: Called with what is going on, and the share of it that is done.
+        options: Changes to the saved settings. Those that the model depends on are refused.
+    """
     settings = continuing(run, tree_of(source, options))
-    return _call("update", settings, source, progress)
+    with _workers(settings) as pool:
+        from fedcarbon.api import forecasting
+
+        return forecasting.update(forecasting.Call(settings, frame_of(source), pool, progress))
 
 
 def forecast(
-    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[Options]
+    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]
 ) -> Run:
-    """Forecasts from a saved run with newer data, without training."""
+    """Forecasts from a saved run with newer data, without training. The parameters are those of `update`."""
     settings = continuing(run, tree_of(source, options))
     from fedcarbon.api import forecasting
 
     return forecasting.forecast(forecasting.Call(settings, frame_of(source), [], progress))
 
 
-def inspect(source: Source = None, /, **options: Unpack[Options]) -> Inspection:
-    """Says how the data was understood. With `output`, also writes its observed points to `series.csv`."""
+def inspect(source: Source = None, /, **options: Unpack[RunOptions]) -> Inspection:
+    """Says how the data was understood.
+
+    Args:
+        source: A frame, or the path of a file or folder. By default, what the `data` setting names.
+        options: `data`, as in docs/data.md. With `output`, the observed points are also written to `series.csv`.
+    """
     settings = parse(tree_of(source, options))
     from fedcarbon.api.inspection import examine
 
-    return Inspection(**examine(settings, frame_of(source)))
+    return examine(settings, frame_of(source))
 
 
-def preload(settings: Settings) -> Sequence[str]:
-    return catalog.kind("model", settings.model.name).imports
+def reconcile(
+    forecasts: Sequence[Run | str | Path] = (), hierarchy: Mapping[str, Sequence[str]] | None = None, **options: Any
+) -> Run:
+    """Adjusts forecasts that sites have handed over so that they add up. The result has them in `forecast`.
+
+    Args:
+        forecasts: The sites' results, their folders, or their `forecast.csv` files.
+        hierarchy: The sites that add up, by the name of their sum, such as `{"All": ["North", "South"]}`.
+        options: `output`, the folder to write.
+    """
+    if not forecasts or not hierarchy:
+        raise UserError("name the sites' forecast.csv files with forecasts=[...], and their sums with hierarchy={...}")
+    from fedcarbon.api import reconciliation
+
+    given = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
+    paths = [str(getattr(one, "folder", one)) for one in given]
+    return reconciliation.reconcile(tree_of(None, options) | {"forecasts": paths, "hierarchy": hierarchy})
 
 
-def _call(command: str, settings: Settings, source: Source, progress: Progress) -> Run:
-    # The workers start first, and do their imports while this process does its own and reads the data.
-    with workers.started(settings, preload(settings)) as started:
-        from fedcarbon.api import forecasting
+def compare(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Any:
+    """Backtests strategies, models and baselines on the same origins. This is the `benchmark` command.
 
-        return getattr(forecasting, command)(forecasting.Call(settings, frame_of(source), started, progress))
+    Args:
+        source: A frame, or the path of a file or folder. By default, what the `data` setting names.
+        progress: Called with what is going on, and the share of it that is done.
+        options: A run's settings and a study's, as in docs/strategies.md. `experiment` names a stored study.
 
+    Returns:
+        A `Comparison`; or a `Regression` for a stored study with a `_target_`, which is the function that runs it.
+    """
+    tree = tree_of(source, options)
+    stored = catalog.entry("experiment", str(tree["experiment"])) if tree.get("experiment") else {}
+    if stored.pop("_target_", None):
+        study = catalog.kind("experiment", tree.pop("experiment"))
+        return study(stored, tree, frame_of(source), progress)
+    from fedcarbon.experiments.benchmark import command
 
-def frame_of(source: Source) -> pd.DataFrame | None:
-    return None if isinstance(source, str | os.PathLike) else source
-
-
-def tree_of(source: Source, options: Mapping[str, Any]) -> Tree:
-    for group, _, key in (name.partition(".") for name in options if "." in name):
-        raise UserError(f"in Python, {group}.{key} is written as {group}={{{key!r}: ...}}")
-    tree = merge({}, _with_paths_as_text(options))
-    if isinstance(source, str | os.PathLike):
-        return merge(tree, {"data": {"path": os.fspath(source)}})
-    return tree if source is None else merge(tree, {"data": {"source": "frame", "path": None}})
-
-
-def _with_paths_as_text(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _with_paths_as_text(item) for key, item in value.items()}
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return command.compare(tree, frame_of(source), progress)
 
 
-def continuing(run: Run | str | Path, changes: Tree) -> Settings:
-    """The saved run's settings, with the changes that its model can bear."""
-    if not isinstance(given := getattr(run, "folder", run), str | os.PathLike):
-        raise UserError("give the saved run or its folder first, and then the newer data")
-    folder = Path(given).expanduser()
-    if not (folder / "model").is_dir() or not (folder / "config.yaml").is_file():
-        raise UserError(f"run={folder} holds no saved model; give the folder that `run` or `update` wrote")
-    try:
-        saved = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8")) | {"conditions": {}}
-        saved = {key: value for key, value in saved.items() if key not in MACHINE_KEYS}
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise UserError(f"{folder / 'config.yaml'} is damaged; restore it, or run again") from error
-    if "hierarchy" in changes:
-        saved["hierarchy"] = {}  # a new one replaces the old
-    settings = parse(merge(saved, changes | {"run": str(folder)}))
-    was, now = resolved(parse(saved)), resolved(settings)
-    fixed = [key for key in now if key not in _FREE and now[key] != was[key]]
-    fixed += [f"data.{key}" for key in ("country", "past", "future") if now["data"][key] != was["data"][key]]
-    if fixed:
-        raise UserError(f"{fixed[0]} is fixed by the saved run; leave it out, or start a new run")
-    return settings
+def tune(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Tuning:
+    """Searches for a run's best settings, on the data before its test window.
+
+    Args:
+        source: A frame, or the path of a file or folder. By default, what the `data` setting names.
+        progress: Called with what is going on, and the share of it that is done.
+        options: A run's settings, and `tuner`, `trials`, `space`, `metric` and `validation_start`.
+    """
+    from fedcarbon.experiments.tune.request import TuneRequest
+
+    request = TuneRequest.of(tree_of(source, options))
+    with _workers(request.settings) as pool:
+        from fedcarbon.experiments.tune import command
+
+        return command.tune(request, frame_of(source), pool, progress)
+
+
+def regress(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Regression:
+    """Compares models of a table's `target` column, saves the best, and writes the report.
+
+    Args:
+        source: The table, as a frame or a path.
+        progress: Called with what is going on, and the share of it that is done.
+        options: `target`, `features`, `models` and the other settings in docs/drivers.md.
+    """
+    settings = regress_settings.parse(tree_of(source, options))
+    from fedcarbon.drivers import regression
+
+    return regression.regress(settings, frame_of(source), progress)
+
+
+def predict(run: Regression | str | Path, source: Source = None, /, **options: Any) -> Regression:
+    """Applies the model that `regress` saved to new rows. The result has them in `predictions`.
+
+    Args:
+        run: The result of `regress`, or its folder.
+        source: The new rows, as a frame or a path.
+        options: `data` and `output`.
+    """
+    folder = str(getattr(run, "folder", run))
+    settings = validate(regress_settings.PredictSettings, tree_of(source, options) | {"run": folder})
+    from fedcarbon.drivers import prediction
+
+    return prediction.predict(settings, frame_of(source))
+
+
+def scenario(source: Source = None, /, *, run: Run | str | Path | None = None, **options: Any) -> Run:
+    """Projects `target` under `scenarios`. The result has the tables `paths`, `drivers`, `sensitivity` and `checks`.
+
+    Args:
+        source: The yearly table, as a frame or a path.
+        run: A result of `regress`, or its folder, whose table, columns and best model become the defaults.
+        options: `target`, `scenarios`, `until` and the other settings in docs/drivers.md.
+    """
+    folder = None if run is None else str(getattr(run, "folder", run))
+    settings = scenario_settings.parse(tree_of(source, options), folder)
+    from fedcarbon.drivers.scenarios import work
+
+    return work.scenario(settings, frame_of(source))
+
+
+def kaya(source: Source = None, /, **options: Any) -> Run:
+    """Splits the change in `target` among `factors`. The result has the tables `effects` and `yearly`.
+
+    Args:
+        source: The yearly table, as a frame or a path.
+        options: `target`, `factors` and the other settings in docs/drivers.md.
+    """
+    settings = validate(kaya_settings.KayaSettings, tree_of(source, options))
+    if not settings.factors:
+        raise UserError("name the identity's columns in order, like target=co2 factors=[population,gdp,energy]")
+    from fedcarbon.drivers.kaya import work
+
+    return work.kaya(settings, frame_of(source))
+
+
+def _workers(settings: Settings) -> AbstractContextManager[list[workers.Worker]]:
+    """Starts the workers, which do their imports while this process does its own and reads the data."""
+    return workers.started(settings, catalog.kind("model", settings.model.name).imports)

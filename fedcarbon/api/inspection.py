@@ -1,7 +1,6 @@
-"""How a file was understood."""
+"""What `inspect` does: reads the data, and describes it."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -10,19 +9,26 @@ from fedcarbon.datasets.load import load
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.datasets.summary import observations, summarize
 from fedcarbon.evaluation.forecasts import iso
-from fedcarbon.storage import spreadsheets
-from fedcarbon.storage.folder import building
-from fedcarbon.storage.provenance import identity, seal
+from fedcarbon.storage.output import output_folder
 
 
-def examine(settings: Settings, frame: pd.DataFrame | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Inspection:
+    """How the data was understood."""
+
+    source: str
+    frequency: str
+    sites: pd.DataFrame  # a row for each
+    series: pd.DataFrame  # site, time, value
+    notes: tuple[str, ...]
+    citation: str | None
+
+
+def examine(settings: Settings, frame: pd.DataFrame | None) -> Inspection:
     panel = load(settings.data, frame)
     series, frequency = observations(panel), panel.sites[0].frequency
     if settings.output:
-        work = identity("inspect", fingerprint(panel.sites))
-        with building(Path(settings.output).expanduser(), work) as folder:
-            times = iso(pd.DatetimeIndex(series["time"]), frequency)
-            spreadsheets.write(series.assign(time=times), folder / "series.csv")
-            seal(folder, work, {"source": panel.source, "notes": panel.notes})
-    found = {"source": panel.source, "frequency": str(frequency), "notes": panel.notes, "citation": panel.citation}
-    return found | {"sites": summarize(panel), "series": series}
+        with output_folder("inspect", settings.output, fingerprint(panel.sites)) as draft:
+            draft.tables["series"] = series.assign(time=iso(pd.DatetimeIndex(series["time"]), frequency))
+            draft.info |= {"source": panel.source, "notes": panel.notes}
+    return Inspection(panel.source, str(frequency), summarize(panel), series, panel.notes, panel.citation)

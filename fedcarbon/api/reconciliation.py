@@ -12,8 +12,7 @@ from fedcarbon.conf.settings import Tree
 from fedcarbon.evaluation import hierarchy
 from fedcarbon.evaluation.tables import quantile_columns, read_forecast
 from fedcarbon.job import Names
-from fedcarbon.storage.folder import building, destination
-from fedcarbon.storage.provenance import identity, seal
+from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run
 from fedcarbon.storage.spreadsheets import from_text
 
@@ -26,8 +25,6 @@ class _Settings:
 
 
 def reconcile(tree: Tree) -> Run:
-    if not tree.get("forecasts") or not tree.get("hierarchy"):
-        raise UserError("name the sites' forecast.csv files with forecasts=[...], and their sums with hierarchy={...}")
     settings = validate(_Settings, tree)
     table = pd.concat(map(_read, settings.forecasts), ignore_index=True)
     names, sites = hierarchy.members(settings.hierarchy), table["site"].map(from_text)
@@ -40,12 +37,10 @@ def reconcile(tree: Tree) -> Run:
     points = table["forecast"].to_numpy()[at]
     table.loc[at.ravel(), columns] += (hierarchy.adjust(settings.hierarchy, points, widths[at]) - points).reshape(-1, 1)
     text = table.to_csv(index=False)
-    work = identity("reconcile", text)
-    target = destination(settings.output, "reconcile", work)
-    with building(target, work) as folder:
-        (folder / "forecast.csv").write_text(text, "utf-8", newline="")
-        seal(folder, work, {"hierarchy": settings.hierarchy})
-    return Run(target)
+    with output_folder("reconcile", settings.output, text) as draft:
+        (draft.folder / "forecast.csv").write_text(text, "utf-8", newline="")
+        draft.info["hierarchy"] = settings.hierarchy
+    return Run(draft.target)
 
 
 def _read(name: str) -> pd.DataFrame:

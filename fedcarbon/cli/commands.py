@@ -1,15 +1,18 @@
-"""Each command is a call into the API, and a few lines about the result."""
+"""Each command calls the API with its settings, and prints the result."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from fedcarbon import api
 from fedcarbon.cli import display
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf.settings import Tree
 
+T = TypeVar("T")
+
 
 def run(settings: Tree) -> None:
-    with display.progress() as progress:
-        done = api.run(progress=progress, **settings)
-    display.results(done)
+    display.results(_with_bar(api.run, settings))
 
 
 def inspect(settings: Tree) -> None:
@@ -17,37 +20,52 @@ def inspect(settings: Tree) -> None:
 
 
 def forecast(settings: Tree) -> None:
-    with display.progress() as progress:
-        done = api.forecast(_saved(settings), progress=progress, **settings)
-    display.results(done)
+    display.results(_with_bar(api.forecast, settings, _saved(settings)))
 
 
 def update(settings: Tree) -> None:
-    with display.progress() as progress:
-        done = api.update(_saved(settings), progress=progress, **settings)
-    display.results(done)
+    display.results(_with_bar(api.update, settings, _saved(settings)))
 
 
 def reconcile(settings: Tree) -> None:
-    from fedcarbon.api import reconciliation
-
-    display.location(reconciliation.reconcile(settings))
+    display.location(api.reconcile(**settings))
 
 
 def benchmark(settings: Tree) -> None:
-    # These take a second to import, which `run` spends while its workers start.
-    from fedcarbon.cli import leaderboard, regress
-    from fedcarbon.experiments.benchmark.command import Comparison, compare
+    done = _with_bar(api.compare, settings)
+    if "cells" in done.info:
+        display.leaderboards(done)
+    else:  # a stored study on tables
+        display.summary(done)
 
+
+def tune(settings: Tree) -> None:
+    display.tuning(_with_bar(api.tune, settings))
+
+
+def regress(settings: Tree) -> None:
+    display.summary(_with_bar(api.regress, settings))
+
+
+def predict(settings: Tree) -> None:
+    display.summary(api.predict(_saved(settings), **settings))
+
+
+def scenario(settings: Tree) -> None:
+    display.summary(api.scenario(**settings))
+
+
+def kaya(settings: Tree) -> None:
+    display.summary(api.kaya(**settings))
+
+
+def _with_bar(function: Callable[..., T], settings: Tree, *arguments: str) -> T:
     with display.progress() as progress:
-        done = compare(progress=progress, **settings)
-    if isinstance(done, Comparison):
-        leaderboard.show(done)
-    else:
-        regress.show(done)
+        return function(*arguments, progress=progress, **settings)
 
 
 def _saved(settings: Tree) -> str:
-    if not isinstance(folder := settings.get("run"), str):
+    folder = settings.get("run")
+    if not isinstance(folder, str):
         raise UserError("say which saved run to use, with run=DIR")
     return folder

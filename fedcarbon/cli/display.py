@@ -16,6 +16,8 @@ from fedcarbon.report.wording import Info, about, figure, printable, scores, set
 
 if TYPE_CHECKING:
     from fedcarbon import api
+    from fedcarbon.api.inspection import Inspection
+    from fedcarbon.experiments.benchmark.command import Comparison
     from fedcarbon.storage.results import Run
 
 MOST_SITES, MOST_NOTES = 20, 8
@@ -31,6 +33,7 @@ def progress() -> Iterator[api.Progress]:
 
 
 def results(run: Run) -> None:
+    """Prints what `run`, `update` or `forecast` found."""
     info = run.info
     say(setup(info))
     if info["scores"]:
@@ -42,11 +45,54 @@ def results(run: Run) -> None:
     if review := info.get("review"):
         errors = f"MAPE {figure(review['mape'])}% (naive {figure(review['naive_mape'])}%)"
         inside = figure(review["coverage"], "coverage")
-        points = f"{review['points']:,} point{'s' * (review['points'] > 1)}"
+        points = "1 point" if review["points"] == 1 else f"{review['points']:,} points"
         say(f"The earlier forecast, on {points} since: {errors}, {inside} in the interval")
     if "unreviewed" in info:
         say(f"Note: {info['unreviewed']}")
     remarks(info)
+    location(run)
+
+
+def leaderboards(comparison: Comparison) -> None:
+    """Prints each case of a benchmark."""
+    from fedcarbon.report import benchmark_page
+
+    info = comparison.info
+    for name, board in comparison.leaderboard.groupby("case", sort=False):
+        facts = info["cases"][name]
+        prefix = f"{name}: " if len(info["cases"]) > 1 else ""
+        say(prefix + benchmark_page.setup(facts))
+        table(*benchmark_page.table(board, facts["metric"], info["reference"]))
+        for refusal in benchmark_page.refusals(board):
+            say(refusal)
+        say(benchmark_page.verdict(board, facts["metric"], info["reference"]))
+    remarks(info)
+    if info["cells"]["reused"]:
+        say(f"{info['cells']['reused']} of {info['cells']['all']} cells were done already, and were not run again.")
+    location(comparison)
+
+
+def tuning(run: Run) -> None:
+    """Prints the best settings of a search, and the command that runs them."""
+    from fedcarbon.report import tuning_page
+
+    say(tuning_page.setup(run.info))
+    table(*tuning_page.choice(run.info))
+    say(tuning_page.verdict(run.info))
+    remarks(run.info)
+    location(run)
+    say("To test these settings, and forecast with them:")
+    say(f"  {run.info['run']}")
+
+
+def summary(run: Run) -> None:
+    """Prints the lines and tables that a command on drivers left in `run.json`."""
+    for block in run.info["summary"]:
+        if isinstance(block, str):
+            say(block)
+        else:
+            table(block["headings"], block["rows"])
+    _notes(run.info["notes"], "run.json")
     location(run)
 
 
@@ -57,16 +103,19 @@ def location(run: Run) -> None:
 
 
 def remarks(info: Info) -> None:
-    notes = about(info)["notes"]
+    _notes(about(info)["notes"], "The report")
+    if info["data"]["citation"]:
+        say(f"Please cite: {info['data']['citation']}")
+
+
+def _notes(notes: Sequence[str], holder: str) -> None:
     for note in notes[:MOST_NOTES]:
         say(f"Note: {note}")
     if len(notes) > MOST_NOTES:
-        say(f"The report has {len(notes) - MOST_NOTES} more notes.")
-    if citation := info["data"]["citation"]:
-        say(f"Please cite: {citation}")
+        say(f"{holder} has {len(notes) - MOST_NOTES} more notes.")
 
 
-def inspection(found: api.Inspection, output: str | None) -> None:
+def inspection(found: Inspection, output: str | None) -> None:
     say(f"{found.source}: {len(found.sites):,} sites, {len(found.series):,} points, {found.frequency}")
     sites = found.sites.astype(object).fillna("")
     rows = ([str(cell).removesuffix(" 00:00:00") for cell in row] for row in sites.itertuples(index=False))

@@ -31,8 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise UserError(f"{flags[0]!r} is not a setting; write key=value, such as data.path=FILE")
         from fedcarbon.cli import overrides
 
-        name, known = (parsed.action, DEPLOY) if parsed.command == "deploy" else (parsed.command, COMMANDS)
-        getattr(import_module(f"fedcarbon.cli.{known[name].module}"), name)(overrides.tree(parsed.settings))
+        module, name = ("deploy", parsed.action) if parsed.command == "deploy" else ("commands", parsed.command)
+        getattr(import_module(f"fedcarbon.cli.{module}"), name)(overrides.tree(parsed.settings))
     except (UserError, OSError) as error:
         print("fedcarbon:", "".join(c if c.isprintable() else " " for c in _reason(error)), file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1

@@ -1,4 +1,4 @@
-"""Every command, as `--help` shows it. Each is run by the function of its name in its module."""
+"""Every command, as `--help` shows it. Each is run by the function of its name in `commands` or `deploy`."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 class Command:
     purpose: str
     example: str
-    module: str = "commands"
     page: str = "settings.md"
 
 
 def _deploy(purpose: str, example: str) -> Command:
-    return Command(purpose, example, "deploy", "deployment.md")
+    return Command(purpose, example, "deployment.md")
 
 
 COMMANDS = {
@@ -32,25 +31,20 @@ COMMANDS = {
     "tune": Command(
         "search for a forecaster's settings, before the test window",
         "data.path=emissions.csv tuner=tpe trials=20",
-        "tune",
         "strategies.md",
     ),
     "regress": Command(
-        "model emissions from their drivers", "data.path=table.csv target=co2 output=first", "regress", "drivers.md"
+        "model emissions from their drivers", "data.path=table.csv target=co2 output=first", "drivers.md"
     ),
-    "predict": Command(
-        "apply the model that `regress` saved to new rows", "run=first data.path=new.csv", "regress", "drivers.md"
-    ),
+    "predict": Command("apply the model that `regress` saved to new rows", "run=first data.path=new.csv", "drivers.md"),
     "scenario": Command(
         "project emissions under scenarios",
         "data.path=table.csv 'data.where={site:North}' target=co2 scenarios=plans.yaml",
-        "scenario",
         "drivers.md",
     ),
     "kaya": Command(
         "split a change in emissions among its factors",
         "data.path=table.csv target=co2 'factors=[people,gdp]'",
-        "scenario",
         "drivers.md",
     ),
     "deploy": _deploy(

@@ -44,7 +44,7 @@ class Trainer(Protocol):
 
 
 @dataclass(frozen=True)
-class Trial:
+class SplitResult:
     """One contender on one split."""
 
     split: int
@@ -61,7 +61,7 @@ class Evaluation:
     examples: Examples
     rule: splits.Rule
     splits: list[splits.Split]
-    trials: list[Trial]
+    trials: list[SplitResult]
     first: dict[str, Predictor]  # each contender as the first split trained it
     notes: list[str]
 
@@ -109,7 +109,7 @@ class Evaluation:
                 misses[name].append(np.abs(rows.target[held] - guess).mean())
         return {name: float(np.mean(each)) for name, each in misses.items()}
 
-    def of(self, name: str) -> list[Trial]:
+    def of(self, name: str) -> list[SplitResult]:
         return [trial for trial in self.trials if trial.name == name]
 
     def predictions(self, name: str) -> pd.DataFrame:
@@ -149,7 +149,7 @@ def evaluate(
     rule = splits.rule_of(examples, settings)
     _check(examples, rule)
     names, outer = _names(examples, settings), splits.outer(examples, settings)
-    trials: list[Trial] = []
+    trials: list[SplitResult] = []
     first: dict[str, Predictor] = {}
     refused: dict[str, str] = {}
     told = {*names} if settings.models or settings.mode else set()  # a default that does not suit the table goes unsaid
@@ -182,7 +182,7 @@ def _names(examples: Examples, settings: RegressSettings) -> Sequence[str]:
     return list(dict.fromkeys([*entries.chosen(models, len(examples)), *settings.regressor]))
 
 
-def _tested(split: int, fit: Fit, test: Examples) -> Trial | str:
+def _tested(split: int, fit: Fit, test: Examples) -> SplitResult | str:
     try:
         predicted = fit.predictor(test.features, test.site)
     except UserError as error:
@@ -191,10 +191,10 @@ def _tested(split: int, fit: Fit, test: Examples) -> Trial | str:
         return "its predictions are not finite"
     measured = fit.tested or scores(test.target, predicted, len(fit.facts.get("selected", test.features.columns)))
     measured = measured | {"seconds": fit.seconds, "validation_rmse": fit.validation}
-    return Trial(split, fit.name, fit.name, measured, predicted, fit.options, fit.facts)
+    return SplitResult(split, fit.name, fit.name, measured, predicted, fit.options, fit.facts)
 
 
-def _chosen(trials: list[Trial]) -> list[Trial]:
+def _chosen(trials: list[SplitResult]) -> list[SplitResult]:
     """The best of several on test rows owes something to luck. This contender has no such luck."""
     validated = [trial for trial in trials if np.isfinite(trial.scores["validation_rmse"])]
     if len({trial.name for trial in validated}) < 2:

@@ -1,20 +1,17 @@
 """The folder that a command on drivers writes."""
 
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fedcarbon.common.digests import digest
+from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
-from fedcarbon.storage import spreadsheets
-from fedcarbon.storage.folder import building, destination
-from fedcarbon.storage.provenance import identity, seal
+from fedcarbon.storage.output import Draft, output_folder
 from fedcarbon.storage.results import Run
 
 Summary = list[str | dict[str, Any]]  # what the terminal shows: lines, and tables with `headings` and `rows`
@@ -33,36 +30,24 @@ class Regression(Run):
         return self.table("predictions")
 
 
-@dataclass
-class Draft:
-    """What a command leaves in its folder, besides the files that it writes there itself."""
-
-    folder: Path  # until the command has finished
-    target: Path  # from then on
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    info: dict[str, Any] = field(default_factory=dict)  # for `run.json`: at least `summary` and `notes`
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report.html"
-
-
 @contextmanager
-def writing(command: str, config: Tree, output: str | None, data: Iterable[pd.DataFrame]) -> Iterator[Draft]:
-    """The same settings and data may write over their own results, with any number of workers, and no others."""
-    started, config = time.perf_counter(), _without(config, "output")
-    rows = [digest(pd.util.hash_pandas_object(table).to_numpy()) for table in data]
-    work = identity(command, _without(config, "workers"), rows)
-    target = destination(output, command, work)
-    with building(target, work) as folder:
-        yield (draft := Draft(folder, target))
-        for name, table in draft.tables.items():
-            spreadsheets.write(table, folder / f"{name}.csv")
-        seal(folder, work, draft.info | {"seconds": {"total": time.perf_counter() - started}}, config)
+def writing(
+    command: str, config: Tree, output: str | None, data: Iterable[pd.DataFrame], resumable: bool = False
+) -> Iterator[Draft]:
+    """`output_folder`, identified by the settings and the data on any machines. `info` needs `summary` and `notes`."""
+    config = _blanked(config, ["output"])
+    with output_folder(command, output, _blanked(config, MACHINE_KEYS), digests(data), resumable=resumable) as draft:
+        draft.config = config
+        yield draft
 
 
-def _without(config: Tree, key: str) -> Tree:
-    """A study's holds several trees of settings. Within one, such a key is a name of the user's."""
+def digests(data: Iterable[pd.DataFrame]) -> list[str]:
+    """A hash of each table's rows."""
+    return [digest(pd.util.hash_pandas_object(table).to_numpy()) for table in data]
+
+
+def _blanked(config: Tree, keys: Sequence[str]) -> Tree:
+    """Sets these keys to `None` at the top of each tree of settings. A study's config holds several such trees."""
     if "data" in config:
-        return config | {key: None} if key in config else config
-    return {name: _without(one, key) if isinstance(one, dict) else one for name, one in config.items()}
+        return config | {key: None for key in keys if key in config}
+    return {name: _blanked(one, keys) if isinstance(one, dict) else one for name, one in config.items()}

@@ -69,11 +69,11 @@ def parse(tree: Tree) -> RegressSettings:
         if idle := [key for key in keys if tree.get(key) is not None and not tree.get(needed)]:
             raise UserError(f"{idle[0]}= does nothing without {needed}=; set {needed}= too, or leave it out")
     for group in GROUPS:
-        if given := tree.pop(group, None):
-            options = dict(given) if isinstance(given, dict) else {"name": given}
-            if (name := options.pop("name", None)) is None:
-                raise UserError(f"{group}.{next(iter(options))} needs {group}= too, to say whose option it is")
-            tree[group] = {"name": name, "options": options}
+        given = tree.pop(group, None)
+        if isinstance(given, dict) and given and given.get("name") is None:
+            raise UserError(f"{group}.{next(iter(given))} needs {group}= too, to say whose option it is")
+        if given:
+            tree[group] = Choice.given(given, Choice(""))
     settings = validate(RegressSettings, tree)
     for name in {*settings.models, *settings.regressor} - {"all"}:
         catalog.entry("regressor", name)

@@ -31,7 +31,7 @@ class SiteChart:
 
 
 @dataclass(frozen=True)
-class Case:
+class CaseSection:
     name: str
     leaderboard: pd.DataFrame
     by_site: pd.DataFrame
@@ -40,7 +40,7 @@ class Case:
     charts: Sequence[SiteChart]
 
 
-def write(path: Path, info: Info, cases: Sequence[Case]) -> None:
+def write(path: Path, info: Info, cases: Sequence[CaseSection]) -> None:
     sections = [_section(case, info) for case in cases]
     boards = {case.name: case.leaderboard.set_index(_labels(case.leaderboard)) for case in cases}
     ratios = 100 * (pd.DataFrame({name: board["ratio"] for name, board in boards.items()}) - 1)
@@ -154,7 +154,7 @@ def _interval(low: float, high: float) -> str:
     return "" if pd.isna(low) else f" ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def _section(case: Case, info: Info) -> dict[str, Any]:
+def _section(case: CaseSection, info: Info) -> dict[str, Any]:
     facts, board = info["cases"][case.name], case.leaderboard
     metric, reference, ran = facts["metric"], info["reference"], _ran(board)
     errors = case.by_site.pivot(index="site", columns="name", values=metric)[ran["name"]]
@@ -185,7 +185,7 @@ def _marks(errors: pd.DataFrame, reference: str, leaks: Array) -> dict[tuple[int
     return {(row, at + 1): str(mark) for (row, at), mark in np.ndenumerate(marks) if mark}
 
 
-def _published(case: Case, info: Info) -> tuple[list[str], list[list[str]], list[list[str]]] | None:
+def _published(case: CaseSection, info: Info) -> tuple[list[str], list[list[str]], list[list[str]]] | None:
     """Headings, a row for each site, and the foot: the drawn contenders at lead 1, beside a paper's figures."""
     pairs = [(name, key) for chart in case.charts[:1] for name in chart.forecasts for key in info["published"]]
     if not pairs:
@@ -207,12 +207,12 @@ def _skill(board: pd.DataFrame) -> Chart:
     return Intervals("Skill against naive, with 95% intervals", _labels(board), *skill, x_title="Error saved (%)")
 
 
-def _convergence(case: Case) -> Chart | None:
+def _convergence(case: CaseSection) -> Chart | None:
     lines = [Line(name, range(1, len(losses) + 1), losses) for name, losses in case.convergence.items()]
     return Lines("Training loss by round", lines, x_title="Round", y_title="Loss at the sites") if lines else None
 
 
-def _against(case: Case, metric: str, setting: str | None) -> Chart | None:
+def _against(case: CaseSection, metric: str, setting: str | None) -> Chart | None:
     """Those that train without the setting are level lines, to measure the others by."""
     board = _ran(case.leaderboard).set_index("name")
     errors = board[metric]

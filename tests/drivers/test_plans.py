@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fedcarbon import UserError
 from fedcarbon.drivers.scenarios import plans
-from fedcarbon.drivers.scenarios.rules import Given, Total, Trend, Yearly
+from fedcarbon.drivers.scenarios.rules import Given, TotalChange, Trend, Yearly
 
 KNOWN = dict.fromkeys(("people", "gdp", "energy"), 2021)
 
@@ -30,8 +30,8 @@ def read(tmp_path):
         (Yearly(0), ["flat", "CONSTANT", "0%", "Flat.", "\uff46lat"]),
         (Yearly(5), ["5% a year", "+5 % per year", "up 5%/yr", "5 percent annually", "5% p.a.", "{yearly: 5%}"]),
         (Yearly(-2.5), ["-2.5% a year", "\u22122,5% yearly", "down by 2.5% each year"]),
-        (Total(-10, 2024), ["-10% in total", "down 10% overall", "-10% by 2024", "{total: -10%}"]),
-        (Total(20, 2023), ["+20% by 2023", "20% in total by 2023"]),
+        (TotalChange(-10, 2024), ["-10% in total", "down 10% overall", "-10% by 2024", "{total: -10%}"]),
+        (TotalChange(20, 2023), ["+20% by 2023", "20% in total by 2023"]),
         (Given({2022: 1, 2023: 2, 2024: 3e3}), ["[1, 2, 3e3]", "{2024: 3000, 2022: 1, '2023': 2.0}"]),
     ],
 )
@@ -102,10 +102,10 @@ def test_any_content_is_read_whole_or_refused(content):
 def test_rules_give_the_values_worked_out_on_paper():
     years = np.array([2022, 2023, 2024])
     assert Yearly(10).path(2021, 100, years) == pytest.approx([110, 121, 133.1])
-    assert Total(-20, 2023).path(2021, 100, years) == pytest.approx([90, 80, 80])
+    assert TotalChange(-20, 2023).path(2021, 100, years) == pytest.approx([90, 80, 80])
     assert Given({2023: 120, 2025: 100}).path(2021, 100, years) == pytest.approx([110, 120, 110])
 
 
 def test_the_shipped_example_is_read(read):
     found = read((Path(__file__).parents[2] / "examples/scenarios.yaml").read_text("utf-8"))
-    assert found["Standstill"] == {"people": Yearly(0), "gdp": Yearly(0), "energy": Total(-20, 2027)}
+    assert found["Standstill"] == {"people": Yearly(0), "gdp": Yearly(0), "energy": TotalChange(-20, 2027)}

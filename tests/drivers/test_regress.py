@@ -14,6 +14,7 @@ from fedcarbon import UserError
 from fedcarbon.cli.main import main
 from fedcarbon.drivers.reading import read
 from fedcarbon.drivers.settings import parse
+from fedcarbon.drivers.studies import cases
 
 QUICK = {"target": "co2", "models": ["linear", "knn"], "splits": 2}
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -262,6 +263,23 @@ def test_the_vehicle_study_sets_the_published_figure_beside_both_splits(tmp_path
     assert again.leaderboard["rmse"].tolist() == board["rmse"].tolist()
     assert board["published_rmse"].dropna().to_dict() == {("random", "xgboost"): 2.655}
     assert board.loc[("grouped", "chosen"), "rmse"] == board.loc[("grouped", "ridge"), "rmse"]
+
+
+def test_an_interrupted_study_redoes_no_finished_case(tmp_path, monkeypatch):
+    def interrupt(activity, done):
+        if activity.startswith("1 of"):
+            raise KeyboardInterrupt
+
+    table = fleet().rename(columns={"co2": "CO2 Emissions(g/km)"})
+    options = {"experiment": "vehicles", "models": ["ridge"], "splits": 1}
+    whole = fedcarbon.compare(table, **options, output=tmp_path / "whole").leaderboard
+    with pytest.raises(KeyboardInterrupt):
+        fedcarbon.compare(table, **options, output=tmp_path / "o", progress=interrupt)
+    evaluate, ran = cases.evaluate, []
+    monkeypatch.setattr(cases, "evaluate", lambda *given: ran.append(1) or evaluate(*given))
+    resumed = fedcarbon.compare(table, **options, output=tmp_path / "o").leaderboard
+    assert len(ran) == whole["case"].nunique() - 1
+    pd.testing.assert_frame_equal(resumed.drop(columns="seconds"), whole.drop(columns="seconds"))
 
 
 def test_the_plant_study_runs_the_cases_whose_table_it_is_given(tmp_path):

@@ -17,7 +17,7 @@ from fedcarbon.cli.overrides import tree
 from fedcarbon.conf import catalog
 from fedcarbon.experiments.tune import validation
 from fedcarbon.experiments.tune.command_line import overrides
-from fedcarbon.experiments.tune.request import Request
+from fedcarbon.experiments.tune.request import TuneRequest
 from fedcarbon.tuning.space import space_of
 
 FRAME = table(parts=("Power",))
@@ -129,7 +129,7 @@ def test_settings_survive_the_command_line(text, name):
 
 
 def test_a_trial_of_another_model_gets_all_its_values():
-    request = Request.of({"model": {"name": "elm"}})
+    request = TuneRequest.of({"model": {"name": "elm"}})
     assert request.changed({"model.hidden": 128, "model.name": "elm", "rounds": 16}) == {"model": {"name": "elm"}}
     assert request.changed({"model.hidden": 128, "model.name": "mlp"}) == {"model": {"name": "mlp", "hidden": 128}}
 

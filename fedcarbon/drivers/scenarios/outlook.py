@@ -19,7 +19,7 @@ _CHECKED_YEARS = 10  # as far ahead as the intervals' coverage has been measured
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class Projection:
     history: History
     model: str
     until: int
@@ -41,7 +41,7 @@ class Outlook:
         }
 
 
-def project(history: History, plans: Mapping[str, Plan], entry: Entry, until: int, seed: int) -> Outlook:
+def project(history: History, plans: Mapping[str, Plan], entry: Entry, until: int, seed: int) -> Projection:
     projector = Projector(history, until, seed)
     drivers = {name: projector.drivers(plan) for name, plan in plans.items()}
     ranges = {name: projector.driver_ranges(plan) for name, plan in plans.items()}
@@ -58,7 +58,7 @@ def project(history: History, plans: Mapping[str, Plan], entry: Entry, until: in
     checks = backtest.backtest(history, fit, starts, until - history.base, seed)
     ahead = pd.concat(ranges, names=["scenario"])
     warnings = [*_warnings(history, paths, ahead, checks, until)]
-    return Outlook(history, entry.title, until, plans, paths, ahead, moved, checks, warnings, [*_notes(history)])
+    return Projection(history, entry.title, until, plans, paths, ahead, moved, checks, warnings, [*_notes(history)])
 
 
 def _check_seen(history: History, ranges: Mapping[str, pd.DataFrame], entry: Entry) -> None:

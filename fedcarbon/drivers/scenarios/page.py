@@ -7,19 +7,19 @@ import pandas as pd
 
 from fedcarbon.common.wording import counted
 from fedcarbon.drivers.scenarios import backtest
-from fedcarbon.drivers.scenarios.outlook import Outlook
+from fedcarbon.drivers.scenarios.outlook import Projection
 from fedcarbon.report.charts import Bars, Line, Lines
 from fedcarbon.report.wording import number, percent
 
 _MOVE = 10  # the move of a driver that the words quote, in percent
 
 
-def summary(outlook: Outlook) -> list[Any]:
+def summary(outlook: Projection) -> list[Any]:
     """The terminal's lines and table."""
     return [_answer(outlook), _ends(outlook), _record(outlook), _lever(outlook), *outlook.warnings]
 
 
-def context(outlook: Outlook) -> dict[str, Any]:
+def context(outlook: Projection) -> dict[str, Any]:
     """What `scenario.html` shows."""
     history, paths = outlook.history, outlook.paths
     observed, drivers = (table.loc[history.learned.index[0] :] for table in (history.emissions, history.drivers))
@@ -39,12 +39,12 @@ def context(outlook: Outlook) -> dict[str, Any]:
     }
 
 
-def _totals(outlook: Outlook) -> pd.DataFrame:
+def _totals(outlook: Projection) -> pd.DataFrame:
     """By scenario, in the target year."""
     return outlook.paths.xs((outlook.history.total.name, outlook.until), level=("series", "year"))
 
 
-def _answer(outlook: Outlook) -> str:
+def _answer(outlook: Projection) -> str:
     history, ends = outlook.history, _totals(outlook)["value"].sort_values(kind="stable")
     now = history.total[history.base]
 
@@ -57,7 +57,7 @@ def _answer(outlook: Outlook) -> str:
     return f"From {number(now)} in {history.base}, {history.total.name} is projected for {outlook.until} at {reach}."
 
 
-def _ends(outlook: Outlook) -> dict[str, list[Any]]:
+def _ends(outlook: Projection) -> dict[str, list[Any]]:
     history = outlook.history
     sums = outlook.paths["value"].xs(history.total.name, level="series").groupby("scenario").sum()
     rows = [
@@ -75,7 +75,7 @@ def _ends(outlook: Outlook) -> dict[str, list[Any]]:
     return {"headings": [*headings, f"Sum, {history.base + 1} to {outlook.until}"], "rows": rows}
 
 
-def _record(outlook: Outlook) -> str:
+def _record(outlook: Projection) -> str:
     words = "Each range should hold the outcome four times in five, if its scenario comes true."
     if outlook.backtest.empty:
         return f"{words} That could not be checked on earlier years of this series with this model."
@@ -92,7 +92,7 @@ def _held(checks: pd.DataFrame) -> str:
     return f"{scores['coverage'] * len(checks):.0f} of {counted(len(checks), 'outcome')}{miss}"
 
 
-def _lever(outlook: Outlook) -> str:
+def _lever(outlook: Projection) -> str:
     changes = outlook.sensitivity.query(f"abs(move_percent) == {_MOVE}").dropna()
     if changes.empty or not changes["change_percent"].any():
         return f"No driver is seen to change the total when it moves by {_MOVE}%."
@@ -140,7 +140,7 @@ def _check(past: pd.Series, drivers: Any, rows: pd.DataFrame) -> Lines:
     return Lines(titles[drivers], [_observed(past), *lines], y_title=str(past.name))
 
 
-def _sensitivity(outlook: Outlook) -> list[Bars | Lines]:
+def _sensitivity(outlook: Projection) -> list[Bars | Lines]:
     table = outlook.sensitivity.pivot(index="driver", columns="move_percent", values="change_percent")
     table = table.loc[table[[-_MOVE, _MOVE]].abs().max(axis=1).sort_values(ascending=False, kind="stable").index]
     axis = f"Change in {outlook.history.total.name} (%)"

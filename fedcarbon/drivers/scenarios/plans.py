@@ -12,7 +12,7 @@ import yaml
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.wording import quoted
 from fedcarbon.datasets.tables.table import spelling
-from fedcarbon.drivers.scenarios.rules import Given, Plan, Rule, Total, Trend, Yearly
+from fedcarbon.drivers.scenarios.rules import Given, Plan, Rule, TotalChange, Trend, Yearly
 
 MOST_BYTES, MOST_SCENARIOS = 100_000, 20
 MOST_YEARLY, LARGEST = 200, 1e30  # a percentage and a value, beyond which the arithmetic could overflow
@@ -128,7 +128,7 @@ def _change(text: str, known: int, until: int) -> Rule:
         return Yearly(percent)
     if not (found["total"] or found["by"]):
         raise UserError(f"is {quoted(text)} yearly or in all? Write {percent:+g}% a year, or {percent:+g}% in total")
-    return Total(percent, _ahead(int(found["by"] or until), known))
+    return TotalChange(percent, _ahead(int(found["by"] or until), known))
 
 
 def _given(written: Mapping[Any, Any], known: int, until: int) -> Given:

@@ -25,7 +25,7 @@ class Yearly:
 
 
 @dataclass(frozen=True)
-class Total:
+class TotalChange:
     """A straight line to the year `by`, and level after it."""
 
     percent: float
@@ -52,5 +52,5 @@ class Given:
         return f"given values, to {value:,g} in {year}"
 
 
-Rule = Trend | Yearly | Total | Given
+Rule = Trend | Yearly | TotalChange | Given
 Plan = dict[str, Rule]  # a scenario: a rule for every driver

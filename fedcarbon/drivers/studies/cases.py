@@ -1,19 +1,27 @@
 """What the studies share: cases of `regress` settings, and their leaderboards beside the published figures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from fedcarbon import __version__
+from fedcarbon.common.digests import digest
+from fedcarbon.common.progress import Progress
 from fedcarbon.conf.settings import Tree, merge
-from fedcarbon.drivers.results import Summary
-from fedcarbon.drivers.settings import RegressSettings, parse
+from fedcarbon.drivers import splits
+from fedcarbon.drivers.evaluation import Evaluation, SplitResult, evaluate, trainer
+from fedcarbon.drivers.examples import Examples
+from fedcarbon.drivers.results import Summary, digests
+from fedcarbon.drivers.settings import RegressSettings, parse, resolved
+from fedcarbon.experiments.runner import Runner
 
 
 @dataclass(frozen=True)
-class Case:
+class TableCase:
     """A table, a target and a split. Each has a leaderboard of its own."""
 
     settings: Tree = field(default_factory=dict)
@@ -25,10 +33,10 @@ class Case:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study:
+class TableStudy:
     title: str
     purpose: str
-    cases: dict[str, Case]
+    cases: dict[str, TableCase]
     settings: Tree = field(default_factory=dict)
     citation: str | None = None
 
@@ -41,6 +49,39 @@ class Study:
         """For `run.json`."""
         about = {"title": self.title, "purpose": self.purpose, "citation": self.citation, "notes": notes}
         return about | {"summary": [*summary, f"Please cite: {self.citation}"] if self.citation else summary}
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """The part of an `Evaluation` that takes training, and so is cached."""
+
+    trials: list[SplitResult]
+    notes: list[str]
+
+
+def evaluate_all(
+    cases: Mapping[tuple[str, str], tuple[Examples, RegressSettings]], folder: Path, progress: Progress
+) -> dict[tuple[str, str], Evaluation]:
+    """Evaluates each table under its settings, caching in the output `folder`. The results hold no trained models."""
+    keys = {
+        name: digest([__version__, digests(examples.frames()), resolved(replace(settings.anywhere(), output=None))])
+        for name, (examples, settings) in cases.items()
+    }
+    jobs = {keys[name]: case for name, case in cases.items()}
+    results = Runner(CaseResult, folder, progress, len(jobs), "cases").run(_evaluate, jobs)
+    evaluations = {}
+    for name, (examples, settings) in cases.items():
+        result = results[keys[name]]
+        rule, outer = splits.rule_of(examples, settings), splits.outer(examples, settings)
+        evaluations[name] = Evaluation(examples, rule, outer, result.trials, {}, result.notes)
+    return evaluations
+
+
+def _evaluate(case: tuple[Examples, RegressSettings], workers: object, progress: Progress) -> CaseResult:
+    examples, settings = case
+    with trainer(settings) as train:
+        evaluation = evaluate(examples, settings, train, progress)
+    return CaseResult(evaluation.trials, evaluation.notes)
 
 
 def stacked(tables: Mapping[Any, pd.DataFrame], *keys: str) -> pd.DataFrame:

@@ -8,22 +8,23 @@ import pandas as pd
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.validation import validate
-from fedcarbon.conf.settings import Tree, picked
+from fedcarbon.conf.settings import Tree
 from fedcarbon.drivers import reading
-from fedcarbon.drivers.evaluation import Evaluation, evaluate
+from fedcarbon.drivers.evaluation import Evaluation
 from fedcarbon.drivers.page import fair, table
 from fedcarbon.drivers.results import Regression, writing
 from fedcarbon.drivers.scenarios import page
 from fedcarbon.drivers.scenarios.settings import ScenarioSettings
 from fedcarbon.drivers.scenarios.work import outlook_of
 from fedcarbon.drivers.settings import RegressSettings, resolved
-from fedcarbon.drivers.studies.cases import Study, stacked
+from fedcarbon.drivers.studies.cases import TableStudy, evaluate_all, stacked
+from fedcarbon.experiments.studies import with_changes
 from fedcarbon.job import Names
 from fedcarbon.report.page import render
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inventory(Study):
+class InventoryStudy(TableStudy):
     """The published figures of its cases are for the total."""
 
     scenarios: Any
@@ -32,23 +33,22 @@ class Inventory(Study):
 
 
 def inventory(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: Progress) -> Regression:
-    given = dict(given)
-    stored |= {key: given.pop(key) for key in given.keys() & {"sectors", "scenarios"}}
-    stored["cases"] = picked("cases", given.pop("cases", stored["cases"]), stored["cases"])
-    study = validate(Inventory, stored)
+    """Runs the study: `regress` for each case and target, and `scenario` for the total."""
+    stored, given = with_changes(stored, given, ["cases", "sectors", "scenarios"])
+    study = validate(InventoryStudy, stored)
     plans = _plans(study, given)
     first = next(iter(plans.values()))
     if first.mode:
         raise UserError("this study is of one site, so it takes no mode=; leave it out")
     shared = {key.name: getattr(first, key.name) for key in fields(ScenarioSettings) if hasattr(first, key.name)}
-    outlook = outlook_of(ScenarioSettings(**shared, sectors=study.sectors, scenarios=study.scenarios), frame)
+    outlook, _ = outlook_of(ScenarioSettings(**shared, sectors=study.sectors, scenarios=study.scenarios), frame)
 
     config = {"study": asdict(study), "settings": resolved(first)}
-    with writing("benchmark", config, first.output, [outlook.history.table, outlook.drivers]) as draft:
-        done, ranked = {}, {}
-        for at, (key, settings) in enumerate(plans.items()):
-            progress(", ".join(key), at / len(plans))
-            done[key] = evaluate(reading.read(settings, frame), settings)
+    with writing("benchmark", config, first.output, [outlook.history.table, outlook.drivers], resumable=True) as draft:
+        jobs = {key: (reading.read(settings, frame), settings) for key, settings in plans.items()}
+        done = evaluate_all(jobs, draft.folder, progress)
+        ranked = {}
+        for key, settings in plans.items():
             board = done[key].leaderboard.sort_values("mape", kind="stable")
             ranked[key] = study.cases[key[0]].beside(board) if settings.target == first.target else board
         board = stacked(ranked, "case", "target")
@@ -63,7 +63,7 @@ def inventory(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: P
     return Regression(draft.target)
 
 
-def _plans(study: Inventory, given: Tree) -> dict[tuple[str, str], RegressSettings]:
+def _plans(study: InventoryStudy, given: Tree) -> dict[tuple[str, str], RegressSettings]:
     """By case and target, the total first."""
     plans = {}
     for name, case in study.cases.items():

@@ -9,28 +9,28 @@ import pandas as pd
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.validation import validate
-from fedcarbon.conf.settings import Tree, picked
+from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.tables.table import UnusableTable
 from fedcarbon.drivers import page, reading
-from fedcarbon.drivers.evaluation import CHOSEN, Evaluation, evaluate, sampled, trainer
+from fedcarbon.drivers.evaluation import CHOSEN, sampled
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regression import description
 from fedcarbon.drivers.results import Regression, writing
 from fedcarbon.drivers.settings import RegressSettings, resolved
-from fedcarbon.drivers.studies.cases import Study, stacked
+from fedcarbon.drivers.studies.cases import TableStudy, evaluate_all, stacked
+from fedcarbon.experiments.studies import with_changes
 from fedcarbon.report.page import render
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regressors(Study):
+class RegressorStudy(TableStudy):
     arms: dict[str, Tree] = field(default_factory=dict)  # further contenders in each case: changes to the settings
 
 
 def compare(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: Progress) -> Regression:
-    """A case whose table is not at `data.path` is left out, so one folder may hold the tables of several."""
-    given = dict(given)
-    stored |= {key: picked(key, given.pop(key), stored.get(key, {})) for key in given.keys() & {"cases", "arms"}}
-    study, output = validate(Regressors, stored), given.pop("output", None)
+    """Runs the study. A case whose table is not at `data.path` is left out, with a note."""
+    stored, given = with_changes(stored, given, ["cases", "arms"])
+    study, output = validate(RegressorStudy, stored), given.pop("output", None)
     plans = {
         name: {arm: study.layered(case.settings, given, changes) for arm, changes in {"": {}, **study.arms}.items()}
         for name, case in study.cases.items()
@@ -39,11 +39,12 @@ def compare(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: Pro
     config = {name: {arm or "main": resolved(one) for arm, one in plans[name].items()} for name in tables}
     frames = [part for examples in tables.values() for part in examples.frames()]
 
-    with writing("benchmark", config, output, frames) as draft:
+    with writing("benchmark", config, output, frames, resumable=True) as draft:
+        jobs = {(name, arm): (tables[name], settings) for name in tables for arm, settings in plans[name].items()}
+        done = evaluate_all(jobs, draft.folder, progress)
         cases, boards, by_split = {}, {}, {}
-        for at, (name, examples) in enumerate(tables.items()):
-            progress(name, at / len(tables))
-            arms = {arm: _evaluate(examples, settings) for arm, settings in plans[name].items()}
+        for name in tables:
+            arms = {arm: done[name, arm] for arm in plans[name]}
             cases[name] = description(arms[""], plans[name][""])
             selectors = {arm: settings.selector.name for arm, settings in plans[name].items() if settings.selector}
             cases[name]["facts"] = {selector: arms[arm].trials[0].facts for arm, selector in selectors.items()}
@@ -72,11 +73,6 @@ def _read(cases: dict[str, RegressSettings], frame: pd.DataFrame | None) -> tupl
     if not tables:
         raise UserError(f"{next(iter(faults.values()))}; give the study's data, or name the column with target=")
     return tables, [f"Left out the case {name}: {fault}" for name, fault in faults.items()]
-
-
-def _evaluate(examples: Examples, settings: RegressSettings) -> Evaluation:
-    with trainer(settings) as train:
-        return evaluate(examples, settings, train)
 
 
 def _named(table: pd.DataFrame, arm: str) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from fedcarbon.conf.conditions import Conditions
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import GROUPS, Settings, Tree, merge, parse, resolved
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.experiments.benchmark.study import Study
+from fedcarbon.experiments.benchmark.study import BenchmarkStudy
 from fedcarbon.experiments.benchmark.tasks import BenchmarkTask
 from fedcarbon.job import Choice, Job, Task
 from fedcarbon.models.base import ROUNDS, Model
@@ -62,7 +62,7 @@ class Cell:
         return (self.settings.rounds + strategy_of(self.settings).finetune) * (ROUNDS in self.stages)
 
 
-def cells(study: Study, task: BenchmarkTask) -> list[Cell]:
+def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
     contenders = _contenders(study, task)
     for name in (study.reference, *study.before_after):
         if name not in contenders:
@@ -88,7 +88,7 @@ def _leaking(honest: list[Cell]) -> list[Cell]:
     return [replace(cell, name=f"{cell.name} (whole series)", leaks=True) for cell in twins]
 
 
-def _contenders(study: Study, task: BenchmarkTask) -> dict[str, Tree]:
+def _contenders(study: BenchmarkStudy, task: BenchmarkTask) -> dict[str, Tree]:
     """Changes to the case's settings, by the name that they get in the leaderboard."""
     made = _listed(study, task)
     for mode in _BASELINE_MODES:
@@ -104,7 +104,7 @@ def _contenders(study: Study, task: BenchmarkTask) -> dict[str, Tree]:
     return made
 
 
-def _listed(study: Study, task: BenchmarkTask) -> dict[str, Tree]:
+def _listed(study: BenchmarkStudy, task: BenchmarkTask) -> dict[str, Tree]:
     """Each of the study's models under each of its strategies, and in the model's other modes."""
     tree = task.settings
     made: dict[str, Tree] = {}

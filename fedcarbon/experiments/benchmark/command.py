@@ -3,22 +3,21 @@
 import time
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
-from fedcarbon import api
 from fedcarbon.common.errors import UserError
+from fedcarbon.common.progress import Progress
 from fedcarbon.conf import catalog
+from fedcarbon.conf.settings import Tree
 from fedcarbon.experiments.benchmark import record
 from fedcarbon.experiments.benchmark.cells import cells
-from fedcarbon.experiments.benchmark.schedule import complete
+from fedcarbon.experiments.benchmark.schedule import run_cells
 from fedcarbon.experiments.benchmark.standings import Standings
 from fedcarbon.experiments.benchmark.study import compose
 from fedcarbon.experiments.benchmark.tasks import tasks_of
 from fedcarbon.simulation import workers
-from fedcarbon.storage.folder import building, destination
-from fedcarbon.storage.provenance import identity
+from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run
 
 
@@ -40,28 +39,19 @@ class Comparison(Run):
         return self.table("comparisons")
 
 
-def compare(source: "api.Source" = None, /, *, progress: api.Progress = api.quiet, **options: Any) -> Any:
-    """Backtests strategies, models and baselines on the same origins. It takes a run's settings and a study's.
-
-    The result is a `Comparison`. A stored study with a `_target_` is run by that function, and gives a `Regression`.
-    """
-    started, tree = time.perf_counter(), api.tree_of(source, options)
-    if (name := tree.get("experiment")) and (stored := catalog.entry("experiment", str(name))).pop("_target_", None):
-        given = {key: value for key, value in tree.items() if key != "experiment"}
-        return catalog.kind("experiment", name)(stored, given, api.frame_of(source), progress)
+def compare(tree: Tree, frame: pd.DataFrame | None, progress: Progress) -> Comparison:
+    """Runs the benchmark that the user's keys describe, on `frame` or else the data that they name."""
+    started = time.perf_counter()
     study, given = compose(tree)
-    cases = [cells(study, task) for task in tasks_of(study, given, api.frame_of(source))]
+    cases = [cells(study, task) for task in tasks_of(study, given, frame)]
     everything = [cell for case in cases for cell in case]
     if study.against and all(record.position(cell.settings, study.against) is None for cell in everything):
         raise UserError(f"against={study.against} is no contender's numeric setting; name one, such as rounds")
-    work = identity("benchmark", asdict(study), [cell.key for cell in everything])
     settings = everything[0].settings
-    target = destination(settings.output, "benchmark", work)
-    with building(target, work, resumable=True) as folder:
-        with workers.started(settings, api.preload(settings)) as pool:
-            trials, reused = complete(everything, folder, target, pool, progress)
+    facts = asdict(study), [cell.key for cell in everything]
+    with output_folder("benchmark", settings.output, *facts, resumable=True, started=started) as draft:
+        with workers.started(settings, catalog.kind("model", settings.model.name).imports) as pool:
+            results = run_cells(everything, draft, pool, progress)
         progress("report", 1.0)
-        facts = {"cells": {"all": len(trials), "reused": reused}}
-        standings = [Standings(case, trials, study.reference) for case in cases]
-        record.write(folder, study, standings, work, facts | {"seconds": {"total": time.perf_counter() - started}})
-    return Comparison(target)
+        record.write(draft, study, [Standings(case, results, study.reference) for case in cases])
+    return Comparison(draft.target)

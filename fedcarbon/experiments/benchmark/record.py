@@ -2,35 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fedcarbon.conf.settings import Settings, resolved
 from fedcarbon.experiments.benchmark.standings import Standings
-from fedcarbon.experiments.benchmark.study import Study
+from fedcarbon.experiments.benchmark.study import BenchmarkStudy
 from fedcarbon.report import benchmark_page
-from fedcarbon.storage import spreadsheets
-from fedcarbon.storage.provenance import seal
+from fedcarbon.storage.output import Draft
 
 
-def write(folder: Path, study: Study, cases: Sequence[Standings], work: str, facts: dict[str, Any]) -> None:
+def write(draft: Draft, study: BenchmarkStudy, cases: Sequence[Standings]) -> None:
+    """Writes the report, and hands the tables and records to `draft`."""
     tables = {
         "leaderboard": [case.leaderboard for case in cases],
         "sites": [case.by_site.assign(leaks=case.by_site["name"].isin(case.leaking)) for case in cases],
         "comparisons": [case.pairs for case in cases],
     }
     for name, parts in tables.items():
-        table = pd.concat(part.assign(case=case.task.name) for part, case in zip(parts, cases, strict=True))
-        spreadsheets.write(table, folder / f"{name}.csv")
-    info = facts | _description(study, cases)
-    benchmark_page.write(folder / "report.html", info, [_shown(study, case) for case in cases])
+        draft.tables[name] = pd.concat(
+            part.assign(case=case.task.name) for part, case in zip(parts, cases, strict=True)
+        )
+    draft.info |= _description(study, cases)
+    benchmark_page.write(draft.report, draft.info, [_shown(study, case) for case in cases])
     contenders = {
         case.task.name: {name: resolved(one.runs[0][0].settings) for name, one in case.contenders.items()}
         for case in cases
     }
-    seal(folder, work, info, {"study": asdict(study), "contenders": contenders})
+    draft.config = {"study": asdict(study), "contenders": contenders}
 
 
 def position(settings: Settings, against: str) -> float | None:
@@ -41,7 +41,7 @@ def position(settings: Settings, against: str) -> float | None:
     return float(value) if isinstance(value, int | float) and settings.mode == "federated" else None
 
 
-def _description(study: Study, cases: Sequence[Standings]) -> dict[str, Any]:
+def _description(study: BenchmarkStudy, cases: Sequence[Standings]) -> dict[str, Any]:
     panels = [case.task.panel for case in cases]
     notes = [f"{case.task.name}: {note}" if len(cases) > 1 else note for case in cases for note in case.notes]
     return {
@@ -72,7 +72,7 @@ def _description(study: Study, cases: Sequence[Standings]) -> dict[str, Any]:
     }
 
 
-def _shown(study: Study, case: Standings) -> benchmark_page.Case:
+def _shown(study: BenchmarkStudy, case: Standings) -> benchmark_page.CaseSection:
     ran = {name: case.contenders[name] for name in case.results}
     positions = {name: position(one.runs[0][0].settings, study.against) for name, one in ran.items() if study.against}
     drawn = {name: case.results[name][0] for name in study.before_after if name in ran}
@@ -82,4 +82,4 @@ def _shown(study: Study, case: Standings) -> benchmark_page.Case:
         if drawn and site in case.sites
     ]
     curves = {name: curve for name, one in ran.items() if len(curve := one.convergence())}
-    return benchmark_page.Case(case.task.name, case.leaderboard, case.by_site, curves, positions, charts)
+    return benchmark_page.CaseSection(case.task.name, case.leaderboard, case.by_site, curves, positions, charts)

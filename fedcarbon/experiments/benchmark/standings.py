@@ -14,7 +14,7 @@ from fedcarbon.common.wording import listed
 from fedcarbon.evaluation import significance
 from fedcarbon.evaluation.forecasts import stride
 from fedcarbon.experiments.benchmark.cells import BASELINE_MODELS, NAIVE, Cell
-from fedcarbon.experiments.benchmark.trial import SiteResult, Trial
+from fedcarbon.experiments.benchmark.trial import CellResult, SiteResult
 from fedcarbon.state import Array
 
 FEW_LOOKS = 5
@@ -26,7 +26,7 @@ _SENDS = {"federated": 1.0, "local": 0.0, "centralized": np.nan}  # a pooled mod
 class Contender:
     """Its cells in one case, and their trials."""
 
-    runs: list[tuple[Cell, Trial]]
+    runs: list[tuple[Cell, CellResult]]
 
     @cached_property
     def refusal(self) -> str:
@@ -55,7 +55,7 @@ class Contender:
 
 
 class Standings:
-    def __init__(self, cells: Sequence[Cell], trials: Mapping[str, Trial], reference: str) -> None:
+    def __init__(self, cells: Sequence[Cell], trials: Mapping[str, CellResult], reference: str) -> None:
         self.task, self.reference = cells[0].task, reference
         self.contenders: dict[str, Contender] = {}
         for cell in cells:

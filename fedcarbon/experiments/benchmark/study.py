@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeInt
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import check_keys, validate
 from fedcarbon.conf import catalog
-from fedcarbon.conf.settings import Settings, Tree, picked
+from fedcarbon.conf.settings import Settings, Tree
+from fedcarbon.experiments.studies import with_changes
 from fedcarbon.job import Distinct, Listed, Names
 
 DATASETS = "experiment/datasets"
@@ -22,7 +23,7 @@ _NOT_HERE = {
 
 
 @dataclass(frozen=True)
-class Case:
+class BenchmarkCase:
     """Data and settings on which all the cells meet. Each case has a leaderboard of its own."""
 
     dataset: str | None = None  # the public data that it is meant for
@@ -34,14 +35,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Study:
+class BenchmarkStudy:
     title: str = "Benchmark"
     purpose: str = ""
     settings: Tree = field(default_factory=dict)
     strategies: Entries = ()  # each a name, or a name with options
     models: Entries = ()
     cells: dict[str, Tree] = field(default_factory=dict)  # further contenders: changes to the settings, by name
-    cases: dict[str, Case] = field(default_factory=lambda: {"all": Case()})
+    cases: dict[str, BenchmarkCase] = field(default_factory=lambda: {"all": BenchmarkCase()})
     seeds: Seeds | None = None
     reference: str = "local"  # the contender that the others are measured against
     network: bool = True  # whether to score the shared network on its own as well
@@ -51,25 +52,23 @@ class Study:
     published: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # least, mean and most at lead 1
 
 
-def compose(given: Tree) -> tuple[Study, Tree]:
+def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
     """The study, and those of the user's keys that are settings of a run."""
-    own = [field.name for field in fields(Study) if field.name != "settings"]
+    own = [field.name for field in fields(BenchmarkStudy) if field.name != "settings"]
     if idle := [key for key in given if key in _NOT_HERE]:
         raise UserError(f"{idle[0]}= does not apply, since {_NOT_HERE[idle[0]]}; leave it out")
     of_a_run = [field.name for field in fields(Settings) if field.name not in _NOT_HERE]
     check_keys(given, ["experiment", *own, *of_a_run])
-    tree = catalog.entry("experiment", str(given["experiment"])) if given.get("experiment") else {}
-    changes = {key: value for key, value in given.items() if key in own}
-    for key in changes.keys() & {"cases", "cells"}:
-        changes[key] = picked(key, changes[key], tree.get(key, {}))
+    stored = catalog.entry("experiment", str(given["experiment"])) if given.get("experiment") else {}
     if "seed" in given:
-        tree.pop("seeds", None)
-    tree |= changes
+        stored.pop("seeds", None)
+    tree, settings = with_changes(stored, given, own)
+    settings.pop("experiment", None)
     if tree.get("cases"):
         tree["cases"] = {name: _on_dataset(case) for name, case in tree["cases"].items()}
     else:
         tree.pop("cases", None)
-    return validate(Study, tree), {key: given[key] for key in given if key not in {"experiment", *own}}
+    return validate(BenchmarkStudy, tree), settings
 
 
 def _on_dataset(case: Any) -> Any:

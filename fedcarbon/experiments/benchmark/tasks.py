@@ -15,7 +15,7 @@ from fedcarbon.datasets.load import load
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import fingerprint
-from fedcarbon.experiments.benchmark.study import Case, Study
+from fedcarbon.experiments.benchmark.study import BenchmarkCase, BenchmarkStudy
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class BenchmarkTask:
     folds: tuple[tuple[str, ...], ...]  # the sites that each run holds out; none if the case has no folds
 
 
-def tasks_of(study: Study, given: Tree, frame: pd.DataFrame | None) -> list[BenchmarkTask]:
+def tasks_of(study: BenchmarkStudy, given: Tree, frame: pd.DataFrame | None) -> list[BenchmarkTask]:
     panels: dict[str, Panel] = {}
 
     def read(tree: Tree) -> Panel:
@@ -53,7 +53,7 @@ def _data(tree: Tree) -> DataSettings:
     return validate(DataSettings, tree.get("data") or {}, "data.")
 
 
-def _sources(study: Study, data: DataSettings, panel: Callable[[], Panel]) -> dict[str | None, Tree]:
+def _sources(study: BenchmarkStudy, data: DataSettings, panel: Callable[[], Panel]) -> dict[str | None, Tree]:
     """The data sets that are at hand, known by their files' names or else by their sites; and where each is."""
     wanted = list(dict.fromkeys(case.dataset for case in study.cases.values()))
     path = Path(data.path or "").expanduser()
@@ -74,7 +74,7 @@ def _sources(study: Study, data: DataSettings, panel: Callable[[], Panel]) -> di
     return {None: {}}
 
 
-def _task(name: str, case: Case, tree: Tree, panel: Panel) -> BenchmarkTask:
+def _task(name: str, case: BenchmarkCase, tree: Tree, panel: Panel) -> BenchmarkTask:
     taking_part = _named(name, case.sites, [site.name for site in panel.sites])
     panel = replace(panel, sites=tuple(site for site in panel.sites if site.name in taking_part))
     scored = _named(name, case.scored, taking_part)

@@ -48,7 +48,7 @@ class SiteResult:
 
 
 @dataclass(frozen=True)
-class Trial:
+class CellResult:
     sites: dict[str, SiteResult] = field(default_factory=dict)
     network: dict[str, SiteResult] = field(default_factory=dict)  # with the network's correction alone, added whole
     horizon: int = 0
@@ -59,10 +59,10 @@ class Trial:
     refusal: str = ""  # of the model, the strategy or privacy
 
 
-def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Progress) -> Trial:
+def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Progress) -> CellResult:
     """Cells that are given the same folder `prepared` share the work that comes before training."""
     if cell.refusal:
-        return Trial(refusal=cell.refusal)
+        return CellResult(refusal=cell.refusal)
     started, settings, sites = time.perf_counter(), cell.settings, cell.task.panel.sites
     names = [site.name for site in sites]
     prepared.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
             from fedcarbon.experiments.benchmark import leak
 
             task = leak.backtest(plan.job, members)
-            return Trial(_results(Path(scratch), names), {}, task.horizon, seconds=time.perf_counter() - started)
+            return CellResult(_results(Path(scratch), names), {}, task.horizon, seconds=time.perf_counter() - started)
         for member in members:
             member.prepared = prepared
         plan = replace(plan, forecast=False)
@@ -87,7 +87,7 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
             network = _results(Path(scratch), names)
     ledger = outcome.ledger
     sent, losses = ledger.bytes_to_sites + ledger.bytes_from_sites, ledger.losses.get("backtest", [])
-    return Trial(results, network, outcome.shared.task.horizon, losses, sent, seconds, ledger.notes)
+    return CellResult(results, network, outcome.shared.task.horizon, losses, sent, seconds, ledger.notes)
 
 
 def _bare(cell: Cell) -> Choice | None:

@@ -1,23 +1,23 @@
 """`fedcarbon tune`: searches for a run's settings, on the data before its test window."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 import yaml
 
-from fedcarbon import api
+from fedcarbon.common.progress import Progress
 from fedcarbon.conf import catalog
 from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.load import load
+from fedcarbon.experiments.runner import Runner
 from fedcarbon.experiments.tune import record
-from fedcarbon.experiments.tune.request import Request
-from fedcarbon.experiments.tune.validation import Past, Validation
-from fedcarbon.simulation import workers
-from fedcarbon.storage.folder import building, destination
-from fedcarbon.storage.provenance import identity
+from fedcarbon.experiments.tune.request import TuneRequest
+from fedcarbon.experiments.tune.validation import Past, Summary, Validation
+from fedcarbon.simulation.workers import Worker
+from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run
 from fedcarbon.tuning.search import search
 
@@ -35,23 +35,20 @@ class Tuning(Run):
         return yaml.safe_load((self.folder / "best.yaml").read_text(encoding="utf-8"))
 
 
-def tune(source: "api.Source" = None, /, *, progress: api.Progress = api.quiet, **options: Any) -> Tuning:
-    """Takes a run's settings, and `tuner`, `trials`, `space`, `metric` and `validation_start`."""
+def tune(request: TuneRequest, frame: pd.DataFrame | None, workers: Sequence[Worker], progress: Progress) -> Tuning:
+    """Runs the search on `frame`, or else on the data that the request names, and writes its folder."""
     started = time.perf_counter()
-    request = Request.of(api.tree_of(source, options))
-    order, settings = request.order, request.settings
-    with workers.started(settings, api.preload(settings)) as pool:
-        tuner = catalog.build("tuner", order.tuner)
-        panel = load(settings.data, api.frame_of(source))
-        past = Past.of(panel.sites, settings, order.validation_start)
-        space = request.space(past.sites[0].frequency)
-        work = identity("tune", past.key(settings), asdict(order), repr(space))
-        target = destination(settings.output, "tune", work)
-        with building(target, work, resumable=True) as folder:
-            progress(f"0 of {order.trials} trials", 0.0)
-            validation = Validation(request, past, folder, pool, progress)
-            defaults = request.defaults(space)
-            found = search(tuner, space, validation, defaults=defaults, trials=order.trials, seed=settings.seed)
-            progress("report", 1.0)
-            record.write(validation, found, space, panel, work, time.perf_counter() - started)
-    return Tuning(target)
+    options, settings = request.options, request.settings
+    tuner = catalog.build("tuner", options.tuner)
+    panel = load(settings.data, frame)
+    past = Past.of(panel.sites, settings, options.validation_start)
+    space = request.space(past.sites[0].frequency)
+    facts = past.key(settings), asdict(options), repr(space)
+    with output_folder("tune", settings.output, *facts, resumable=True, started=started) as draft:
+        runner = Runner(Summary, draft.folder, progress, options.trials, "trials", workers, on_error=Summary.failed)
+        validation = Validation(request, past, runner)
+        defaults = request.defaults(space)
+        found = search(tuner, space, validation, defaults=defaults, trials=options.trials, seed=settings.seed)
+        progress("report", 1.0)
+        record.write(draft, validation, found, space, panel)
+    return Tuning(draft.target)

@@ -11,19 +11,20 @@ from fedcarbon.datasets.series import Panel
 from fedcarbon.experiments.tune.command_line import overrides
 from fedcarbon.experiments.tune.validation import Validation, moment
 from fedcarbon.report import tuning_page
-from fedcarbon.storage import spreadsheets
-from fedcarbon.storage.provenance import loose, plain, seal, write_yaml
+from fedcarbon.storage.output import Draft
+from fedcarbon.storage.provenance import loose, plain, write_yaml
 from fedcarbon.tuning.search import Search
 from fedcarbon.tuning.space import Range, Space
 
 
-def write(validation: Validation, found: Search, space: Space, panel: Panel, work: str, seconds: float) -> None:
-    folder, past, request = validation.folder, validation.past, validation.request
+def write(draft: Draft, validation: Validation, found: Search, space: Space, panel: Panel) -> None:
+    """Writes the best settings and the report, and hands the trials and records to `draft`."""
+    folder, past, request = draft.folder, validation.past, validation.request
     best, summaries, metric = found.trials.index(found.best), validation.summaries, validation.metric
     usual = summaries[0].notes
     notes = ["; ".join(note for note in summary.notes if note not in usual) for summary in summaries]
     trials = found.table().rename(columns={"loss": metric}).assign(notes=notes)
-    spreadsheets.write(trials, folder / "trials.csv")
+    draft.tables["trials"] = trials
 
     settings = _portable(request.changed(found.best.values) | {"test_start": moment(past.stop)})
     source = {"data": settings["data"] | {"path": "FILE"}} if request.settings.data.source == "frame" else {}
@@ -32,7 +33,6 @@ def write(validation: Validation, found: Search, space: Space, panel: Panel, wor
     (folder / "best.sh").write_text(f'{command} "$@"\n', "utf-8")
 
     info = {
-        "seconds": {"total": seconds},
         "data": {
             "source": panel.source,
             "synthetic": panel.synthetic,
@@ -42,7 +42,7 @@ def write(validation: Validation, found: Search, space: Space, panel: Panel, wor
         },
         "model": request.settings.model.name,
         "mode": mode_of(request.settings),
-        "tuner": asdict(request.order.tuner),
+        "tuner": asdict(request.options.tuner),
         "space": {name: str(dimension) for name, dimension in space.items()},
         "window": {"start": moment(past.start), "stop": moment(past.stop)},
         "metric": metric,
@@ -59,10 +59,9 @@ def write(validation: Validation, found: Search, space: Space, panel: Panel, wor
         "run": command,
         "notes": [*_remarks(validation, found, panel), *dict.fromkeys([*usual, *summaries[best].notes])],
     }
-    info = plain(info)
+    draft.info = plain(info)
     ranges = [name for name, dimension in space.items() if isinstance(dimension, Range)]
-    tuning_page.write(folder / "report.html", info, trials, ranges)
-    seal(folder, work, info)
+    tuning_page.write(draft.report, draft.info, trials, ranges)
 
 
 def _portable(tree: Tree) -> Tree:
@@ -77,7 +76,7 @@ def _remarks(validation: Validation, found: Search, panel: Panel) -> list[str]:
     remarks, count = [], len(found.trials)
     if failed := found.failed:
         remarks.append(f"{len(failed)} of {count} trials failed, as trials.csv shows; the first: {failed[0].failure}")
-    if count < validation.request.order.trials:
+    if count < validation.request.options.trials:
         remarks.append(f"the search ended after {count} trials, as the tuner had nothing new to try")
     if unscored := [site.name for site in panel.sites if site.name not in validation.sites]:
         remarks.append(f"{listed(unscored)}: no score in the validation window, and so no say in the choice")

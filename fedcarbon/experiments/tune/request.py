@@ -32,18 +32,18 @@ class TuneSettings:
 
 
 @dataclass(frozen=True)
-class Request:
-    order: TuneSettings
+class TuneRequest:
+    options: TuneSettings
     tree: Tree  # the settings of a run, as the user gave them
 
     @classmethod
-    def of(cls, given: Tree) -> "Request":
+    def of(cls, given: Tree) -> "TuneRequest":
         own = [field.name for field in fields(TuneSettings)]
         check_keys(given, [*own, *(field.name for field in fields(Settings) if field.name != "run")])
         mine = {key: value for key, value in given.items() if key in own and value is not None}
         mine["tuner"] = Choice.given(mine.get("tuner"), TuneSettings().tuner)
         made = cls(validate(TuneSettings, mine), {key: value for key, value in given.items() if key not in own})
-        catalog.entry("tuner", made.order.tuner.name)
+        catalog.entry("tuner", made.options.tuner.name)
         _check_open(made.settings)
         made._own_space()
         return made
@@ -80,7 +80,7 @@ class Request:
             if moot and not own.keys() & {"model", "model.name", "mode"}:
                 raise UserError(f"space.{moot[0]} makes no difference to {setup}; leave it out")
             return own
-        parts, stored = [self.order.space] if self.order.space else PARTS, {}
+        parts, stored = [self.options.space] if self.options.space else PARTS, {}
         for part in parts:
             choice, group = getattr(settings, part), f"space/{part}"
             if part not in idle and choice.name in catalog.entries(group):
@@ -94,7 +94,7 @@ class Request:
         return self._checked(space)
 
     def _own_space(self) -> Space:
-        if (given := self.order.space) is None or given in PARTS:
+        if (given := self.options.space) is None or given in PARTS:
             return {}
         if not isinstance(given, dict) or "name" in given or not (space := space_of(given)):
             raise UserError("write space=model, space=strategy, or only keys such as space.model.hidden=[16,32]")

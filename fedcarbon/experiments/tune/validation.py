@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from fedcarbon import __version__, state
+from fedcarbon import __version__
 from fedcarbon.common.digests import digest
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
@@ -19,13 +19,13 @@ from fedcarbon.common.wording import listed
 from fedcarbon.conf.settings import Settings, parse, resolved
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import fingerprint
-from fedcarbon.experiments.parallel import parallel_map
-from fedcarbon.experiments.tune.request import Request
+from fedcarbon.experiments.runner import Runner
+from fedcarbon.experiments.tune.request import TuneRequest
 from fedcarbon.job import Job
 from fedcarbon.report import wording
 from fedcarbon.simulation.federation import arrange, simulate, window_start
 from fedcarbon.simulation.workers import Worker
-from fedcarbon.storage.folder import WORK, checkpoint_in
+from fedcarbon.storage.folder import WORK
 from fedcarbon.tuning.search import Outcome
 from fedcarbon.tuning.space import Values
 
@@ -73,54 +73,50 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     failure: str = ""
 
+    @classmethod
+    def failed(cls, error: UserError) -> "Summary":
+        return cls(failure=str(error))
+
 
 @dataclass
 class Validation:
     """The objective. The first trial that succeeds fixes the metric, and the sites that every trial must score."""
 
-    request: Request
+    request: TuneRequest
     past: Past
-    folder: Path
-    workers: Sequence[Worker]
-    progress: Progress
+    runner: Runner[Summary]
     summaries: list[Summary] = field(default_factory=list)  # by trial
     metric: str = ""
     sites: list[str] = field(default_factory=list)
 
     def __call__(self, batch: Sequence[Values]) -> list[Outcome]:
-        summaries, total = [Summary()] * len(batch), self.request.order.trials
-        with parallel_map(lambda at, *lane: self._attempt(batch[at], *lane), range(len(batch)), self.workers) as done:
-            for count, (at, summary) in enumerate(done, start=len(self.summaries) + 1):
-                summaries[at] = summary
-                self.progress(f"{count} of {total} trials", count / total)
-        self.summaries += summaries
-        return [summary.failure or self._loss(summary) for summary in summaries]
+        keys = [self._key(values) for values in batch]
+        results = self.runner.run(self._backtest, dict(zip(keys, batch, strict=True)))
+        self.summaries += [results[key] for key in keys]
+        return [results[key].failure or self._loss(results[key]) for key in keys]
 
-    def _attempt(self, values: Values, workers: Sequence[Worker], heed: Progress) -> Summary:
-        work = self.folder / WORK
+    def _key(self, values: Values) -> str:
         try:
-            settings = parse(self.request.changed(values))
-            if (saved := work / f"trial-{self.past.key(settings)}.safetensors").exists():
-                return state.load(saved, Summary)
-            settings = replace(settings, test_start=self.past.start.isoformat(), test_end=None)
-            with TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch:
-                plan, members = arrange(settings, self.past.sites, Path(scratch), {})
-                # Only a model that comes up again can use its stages again; the others' would fill the disk.
-                if settings.model == self.request.settings.model:
-                    (work / "prepared").mkdir(exist_ok=True)
-                    for member in members:
-                        member.prepared = work / "prepared"
-                outcome = simulate(replace(plan, forecast=False), members, workers, heed)
-        except UserError as error:
-            return Summary(failure=str(error))
-        heed("", 1.0)  # the workers may have been stopped under it
-        checkpoint_in(self.folder).touch()  # which keeps the folder, should the rest be interrupted
-        state.save(saved, summary := Summary(outcome.scores, outcome.ledger.notes))
-        return summary
+            return f"trial-{self.past.key(parse(self.request.changed(values)))}"
+        except UserError:  # the trial will fail in the same way
+            return f"invalid-{digest(repr(values))}"
+
+    def _backtest(self, values: Values, workers: Sequence[Worker], progress: Progress) -> Summary:
+        work = self.runner.folder / WORK
+        settings = replace(parse(self.request.changed(values)), test_start=self.past.start.isoformat(), test_end=None)
+        with TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch:
+            plan, members = arrange(settings, self.past.sites, Path(scratch), {})
+            # Only a model that comes up again can use its stages again; the others' would fill the disk.
+            if settings.model == self.request.settings.model:
+                (work / "prepared").mkdir(exist_ok=True)
+                for member in members:
+                    member.prepared = work / "prepared"
+            outcome = simulate(replace(plan, forecast=False), members, workers, progress)
+        return Summary(outcome.scores, outcome.ledger.notes)
 
     def _loss(self, summary: Summary) -> Outcome:
         if not self.sites:
-            self.metric = self.request.order.metric or wording.metric({"scores": summary.scores})
+            self.metric = self.request.options.metric or wording.metric({"scores": summary.scores})
             self.sites = [site for site, scores in summary.scores.items() if math.isfinite(scores[self.metric])]
         if not self.sites:
             return f"no site has a {self.metric} in the validation window; move validation_start, or set metric"
