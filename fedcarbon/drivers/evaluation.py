@@ -113,7 +113,7 @@ class Evaluation:
         return [trial for trial in self.trials if trial.name == name]
 
     def predictions(self, name: str) -> pd.DataFrame:
-        """A contender's, for the test rows of every split."""
+        """A contender's predictions for the test rows of every split."""
         pieces = []
         for trial in self.of(name):
             rows = self.examples.take(self.splits[trial.split].test)
@@ -136,6 +136,7 @@ def trainer(settings: RegressSettings) -> Iterator[Trainer]:
 
 
 def sampled(examples: Examples, settings: RegressSettings) -> Examples:
+    """A seeded sample of at most `settings.rows` rows."""
     if settings.rows is None or len(examples) <= settings.rows:
         return examples
     rows = np.sort(generator(settings.seed, "rows").permutation(len(examples))[: settings.rows])
@@ -146,6 +147,7 @@ def sampled(examples: Examples, settings: RegressSettings) -> Examples:
 def evaluate(
     examples: Examples, settings: RegressSettings, train: Trainer = train, progress: Progress = quiet
 ) -> Evaluation:
+    """Trains and tests each contender on each split of `examples`, with `train` from `trainer`."""
     rule = splits.rule_of(examples, settings)
     _check(examples, rule)
     names, outer = _names(examples, settings), splits.outer(examples, settings)
@@ -177,7 +179,7 @@ def evaluate(
 
 
 def _names(examples: Examples, settings: RegressSettings) -> Sequence[str]:
-    """A model whose options are set takes part."""
+    """The models to compare. One whose options are set takes part."""
     models = settings.models or (() if settings.mode is None else FEDERATED_MODELS)
     return list(dict.fromkeys([*entries.chosen(models, len(examples)), *settings.regressor]))
 
@@ -195,7 +197,7 @@ def _tested(split: int, fit: Fit, test: Examples) -> SplitResult | str:
 
 
 def _chosen(trials: list[SplitResult]) -> list[SplitResult]:
-    """The best of several on test rows owes something to luck. This contender has no such luck."""
+    """For each split, the contender with the least validation error, under the name `CHOSEN`."""
     validated = [trial for trial in trials if np.isfinite(trial.scores["validation_rmse"])]
     if len({trial.name for trial in validated}) < 2:
         return []

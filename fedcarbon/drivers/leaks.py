@@ -18,7 +18,8 @@ def warnings(examples: Examples) -> list[str]:
         if len(names) > 1:
             found.append(f"{listed(map(repr, names), MOST_TERMS)} {how} to the target {target}")
     if twins := _twins(examples):
-        found.append(f"{listed(map(repr, twins))} all but equal{'s' * (len(twins) == 1)} the target, up to a unit")
+        verb = "equals" if len(twins) == 1 else "equal"
+        found.append(f"{listed(map(repr, twins))} all but {verb} the target, up to a unit")
     return [
         f"{line}, which flatters every score; name the drivers with features=[...], or use exclude=[...]"
         for line in found

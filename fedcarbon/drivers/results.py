@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ from fedcarbon.common.digests import digest
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
 from fedcarbon.storage.output import Draft, output_folder
-from fedcarbon.storage.results import Run
+from fedcarbon.storage.results import Run, saved_table
 
 Summary = list[str | dict[str, Any]]  # what the terminal shows: lines, and tables with `headings` and `rows`
 
@@ -21,13 +20,8 @@ Summary = list[str | dict[str, Any]]  # what the terminal shows: lines, and tabl
 class Regression(Run):
     """The results in a folder. Each table is read on first use."""
 
-    @cached_property
-    def leaderboard(self) -> pd.DataFrame:
-        return self.table("leaderboard")
-
-    @cached_property
-    def predictions(self) -> pd.DataFrame:
-        return self.table("predictions")
+    leaderboard = saved_table("leaderboard")
+    predictions = saved_table("predictions")
 
 
 @contextmanager

@@ -97,7 +97,7 @@ class SavedModel:
         for name, cells in features[self.features].items():
             if name in labels:
                 yield f"{name!r} has a label that is new or rare", cells.notna() & ~cells.isin(labels[str(name)])
-            yield f"{name!r} is blank{', and was estimated,' * (name not in labels)}", cells.isna()
+            yield f"{name!r} is blank{', and was estimated,' if name not in labels else ''}", cells.isna()
         if site is not None:
             new = ~pd.Series(site, features.index).isin(self.predictor.by_site)
             yield f"{self.site!r} is blank or has no model of its own, so the general one is used,", new

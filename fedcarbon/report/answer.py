@@ -43,7 +43,7 @@ def direction(info: Info, headings: Sequence[Heading]) -> list[str]:
         lines = [f"For {first.period}, emissions are forecast to be {than} at {_share(count, len(group))} sites{rest}."]
         if len({one.unit for one in group}) == 1:
             top = max(group, key=lambda one: abs(one.level))
-            largest = "the largest" + " of these" * (len(group) < sites)
+            largest = "the largest" + (" of these" if len(group) < sites else "")
             lines += [f"At {largest}, {top.site}, they are {_change(top)}.{_range(info, top)}"]
         if wording.promise(info):
             lines += [_clear(group)]
@@ -89,7 +89,7 @@ def federation(info: Info, gains: Mapping[str, float]) -> str:
     words += f"Sharing {'cut' if mean >= 0 else 'raised'} the error of the model's regressions by {abs(mean):.1%}"
     if len(gains) > 1:
         words += f" on average, and helped at {_share(sum(gain > 0 for gain in gains.values()), len(gains))} sites"
-        words += f", most at {best} ({gains[best]:.1%})" * (gains[best] > 0)
+        words += f", most at {best} ({gains[best]:.1%})" if gains[best] > 0 else ""
     return f"{words}. That leaves out the network and the trees; to test the whole model against chance, {command}."
 
 
@@ -108,7 +108,7 @@ def _clear(group: Sequence[Heading]) -> str:
     sides = {word: [one.site for one in ranked if one.direction == way] for word, way in (("fall", -1), ("rise", 1))}
     if not (found := [f"a {word} at {listed(names, 4)}" for word, names in sides.items() if names]):
         return "None of the changes is larger than the likely error, so each could go either way."
-    rest = " Elsewhere it could go either way." * (len(ranked) < len(group))
+    rest = " Elsewhere it could go either way." if len(ranked) < len(group) else ""
     return f"Even allowing for the likely error, there is {'; and '.join(found)}.{rest}"
 
 
@@ -119,7 +119,7 @@ def _accuracy(info: Info) -> str:
     if not _known(mean[f"naive_{name}"]) > 0:
         return "The values in the test window were missing or never changed, so the model's error cannot be judged."
     if name == "mape":
-        words += f" missed by {mean['mape']:.1f}% on average, forecasting {'up to ' * (horizon > 1)}"
+        words += f" missed by {mean['mape']:.1f}% on average, forecasting {'up to ' if horizon > 1 else ''}"
         words += f"{counted(horizon, step)} ahead"
         first = _known(mean["mape_1"])
         words += f" ({first:.1f}% for the next {step})." if horizon > 1 and first >= 0 else "."
@@ -136,7 +136,7 @@ def _calibration(info: Info) -> str:
     if not promise or math.isnan(held):
         return ""
     plain = abs(held - promise) > LOOSE and info["window"]["steps"] >= FEW
-    fault = f", so they are too {'narrow' if held < promise else 'wide'}" * plain
+    fault = f", so they are too {'narrow' if held < promise else 'wide'}" if plain else ""
     return f"Its bands are meant to hold {promise:.0%} of actual values, and held {held:.0%}{fault}."
 
 
@@ -144,7 +144,7 @@ def _brevity(info: Info) -> str:
     steps, step = info["window"]["steps"], wording.step(info)
     if steps < FEW:
         return f"The test covered only {counted(steps, step)}, so these figures are rough."
-    return "The forecast reaches further ahead than could be tested." * (steps < info["horizon"])
+    return "The forecast reaches further ahead than could be tested." if steps < info["horizon"] else ""
 
 
 def _share(count: int, of: int) -> str:
@@ -156,7 +156,7 @@ def _review(info: Info) -> str:
         return ""
     words = f"On the {counted(review['points'], 'point')} observed since, the earlier forecast missed by "
     words += f"{review['mape']:.1f}% on average, against {review['naive_mape']:.1f}% for repeating the last value."
-    return words + f" Its bands held {review['coverage']:.0%} of them." * bool(wording.promise(info))
+    return words + (f" Its bands held {review['coverage']:.0%} of them." if wording.promise(info) else "")
 
 
 def _known(value: float | None) -> float:

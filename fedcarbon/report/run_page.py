@@ -194,7 +194,7 @@ def _reliance(insights: pd.DataFrame) -> Chart | None:
         "First, the share of a site's regression that follows all sites together. Then the weight that it gives "
         "to each correction, judged on data held out from it."
     )
-    caption += f" These are the {MOST_ROWS} largest sites." * (len(insights) > MOST_ROWS)
+    caption += f" These are the {MOST_ROWS} largest sites." if len(insights) > MOST_ROWS else ""
     title = "What each site leans on"
     return None if weights.empty else Heatmap(title, weights.index, weights.columns, weights, caption=caption)
 

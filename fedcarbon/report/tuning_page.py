@@ -36,7 +36,7 @@ def write(path: Path, info: Info, trials: pd.DataFrame, ranges: Collection[str])
 
 def setup(info: Info) -> str:
     start, stop = info["window"]["start"], info["window"]["stop"]
-    search = f"{info['trials']} trial{'s' * (info['trials'] != 1)} by {info['tuner']['name']}"
+    search = f"{info['trials']} trial{'s' if info['trials'] != 1 else ''} by {info['tuner']['name']}"
     return f"{info['data']['source']}: {info['model']}, {info['mode']}; {search}, scored from {start} until {stop}"
 
 
@@ -59,14 +59,14 @@ def verdict(info: Info) -> str:
         return f"The defaults failed, and trial {info['best_trial']} is the best of those that ran."
     gain = 1 - best["loss"] / defaults["loss"]
     better = sum(error < defaults["sites"][site] for site, error in best["sites"].items())
-    where = f", and help at {better} of {len(best['sites'])} sites" * (len(best["sites"]) > 1)
-    doubt = " So small a gain may well be chance." * (gain < SLIGHT)
+    where = f", and help at {better} of {len(best['sites'])} sites" if len(best["sites"]) > 1 else ""
+    doubt = " So small a gain may well be chance." if gain < SLIGHT else ""
     return f"The best settings take {gain:.1%} off the validation error{where}.{doubt}"
 
 
 def _metric(info: Info) -> str:
     name, _, lead = info["metric"].partition("_")
-    return name.upper() + " (%)" * (name == "mape") + " at lead 1" * bool(lead)
+    return name.upper() + (" (%)" if name == "mape" else "") + (" at lead 1" if lead else "")
 
 
 def _by_site(info: Info) -> Chart | None:

@@ -52,7 +52,7 @@ def about(info: Info) -> dict[str, Any]:
 def setup(info: Info) -> str:
     data = info["data"]
     mode = f"{info['mode']} ({info['strategy']})" if info["strategy"] else info["mode"]
-    size = f"{data['sites']} site{'s' * (data['sites'] != 1)}, {data['frequency']}, {info['horizon']} leads"
+    size = f"{data['sites']} site{'s' if data['sites'] != 1 else ''}, {data['frequency']}, {info['horizon']} leads"
     return f"{data['source']}: {size}; {info['model']}, {mode}"
 
 

@@ -14,11 +14,12 @@ WORK = ".work"  # inside a folder that is being built: what is needed only until
 
 
 def destination(output: str | None, command: str, work: str) -> Path:
-    """By default the folder is named after the work, so that the same command finds its interrupted run."""
+    """The output folder. By default it is named after the work, so that a repeated command finds it."""
     return Path(output).expanduser() if output else Path("runs") / f"{command}-{work[:8]}"
 
 
 def checkpoint_in(folder: Path) -> Path:
+    """The checkpoint of a folder that is being built. While it exists, an interruption keeps the folder."""
     return folder / WORK / "checkpoint.safetensors"
 
 
@@ -29,7 +30,7 @@ def partial_of(target: Path) -> Path:
 
 
 def check_free(target: Path, work: str) -> None:
-    """A folder is free if it is empty, or holds the untouched results of this same `work`."""
+    """Raises `UserError` unless `target` is absent, empty, or holds the untouched results of this same `work`."""
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     try:

@@ -30,7 +30,7 @@ LIBRARIES = (
 
 
 def identity(command: str, *facts: object) -> str:
-    """A hash, then the command. Given all that fixes the results, it lets a command replace its own and no others."""
+    """Names a command's work: a hash of the `facts` that determine its results, and then the command."""
     return f"{digest(loose(facts))} {command}"
 
 
@@ -47,7 +47,7 @@ def write_yaml(path: Path, tree: dict[str, Any]) -> None:
 
 
 def loose(value: object) -> Any:
-    """As dicts, lists, numbers and text alone."""
+    """Converts a value to dicts, lists, numbers and text."""
     return json.loads(json.dumps(value, default=str))
 
 
@@ -57,7 +57,7 @@ def versions() -> dict[str, str]:
 
 
 def plain(value: Any) -> Any:
-    """JSON has no NaN."""
+    """Replaces NaN and infinity, which JSON lacks, with `None` throughout a value."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -14,6 +14,11 @@ from fedcarbon.storage.spreadsheets import GUARD
 _DRIVER_LABELS = ("scenario", "series", "driver", "factor", "feature", "term")
 
 
+def saved_table(name: str) -> "cached_property[pd.DataFrame]":
+    """An attribute of a `Run` that reads NAME.csv on first use."""
+    return cached_property(lambda run: run.table(name))
+
+
 @dataclass(frozen=True)
 class Run:
     """The results in a folder. Each table is read on first use."""
@@ -33,31 +38,15 @@ class Run:
         except (OSError, ValueError) as error:
             raise UserError(f"{self.folder} holds no finished run; give the folder that a command wrote") from error
 
-    @cached_property
-    def backtest(self) -> pd.DataFrame:
-        return self.table("backtest")
-
-    @cached_property
-    def forecast(self) -> pd.DataFrame:
-        return self.table("forecast")
-
-    @cached_property
-    def metrics(self) -> pd.DataFrame:
-        return self.table("metrics")
-
-    @cached_property
-    def parts(self) -> pd.DataFrame:
-        return self.table("parts")
-
-    @cached_property
-    def totals(self) -> pd.DataFrame:
-        return self.table("totals")
-
-    @cached_property
-    def review(self) -> pd.DataFrame:
-        return self.table("review")
+    backtest = saved_table("backtest")
+    forecast = saved_table("forecast")
+    metrics = saved_table("metrics")
+    parts = saved_table("parts")
+    totals = saved_table("totals")
+    review = saved_table("review")
 
     def table(self, name: str) -> pd.DataFrame:
+        """Reads NAME.csv, with its labels as text and its times parsed."""
         path = self.folder / f"{name}.csv"
         if not path.exists():
             raise UserError(f"{self.folder} has no {path.name}; the manual says what makes each file")

@@ -17,7 +17,7 @@ def from_text(cell: str) -> str:
 
 
 def write(table: pd.DataFrame, path: Path) -> None:
-    """The table without its index, with every heading and every cell of text made safe."""
+    """Writes a table as CSV without its index, so that no heading or cell of text is read as a formula."""
     safe = table.set_axis([_safe(str(heading)) for heading in table.columns], axis=1)
     for at, kind in enumerate(table.dtypes):
         if kind.kind in "OU":

@@ -21,6 +21,8 @@ Objective = Callable[[Sequence[Values]], Iterable[Outcome]]  # of a batch, whose
 
 @dataclass(frozen=True)
 class Trial:
+    """One candidate's values and its loss."""
+
     values: Values
     loss: float  # infinite if it failed
     failure: str = ""
@@ -28,13 +30,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Search:
-    """The first trial is that of the defaults."""
+    """The trials of a finished search, in order. The first is that of the defaults."""
 
     trials: tuple[Trial, ...]
 
     @property
     def best(self) -> Trial:
-        """The earliest of equals, so the defaults give way only to something better."""
+        """The trial with the least loss. A tie goes to the earliest, and so to the defaults."""
         return min(self.trials, key=lambda trial: trial.loss)
 
     @property

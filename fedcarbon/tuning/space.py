@@ -19,7 +19,7 @@ MAX_TRIALS = 10_000
 
 @dataclass(frozen=True)
 class Range:
-    """Whole numbers if both ends are written as such."""
+    """A numeric range to search. It holds whole numbers if both ends are written as such."""
 
     low: int | float
     high: int | float
@@ -58,7 +58,7 @@ class Range:
         return (math.log(low), math.log(high)) if self.log else (low, high)
 
     def __str__(self) -> str:
-        return f"{self.low:g} to {self.high:g}{', log scale' * self.log}"
+        return f"{self.low:g} to {self.high:g}{', log scale' if self.log else ''}"
 
 
 @dataclass(frozen=True)

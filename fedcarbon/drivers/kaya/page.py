@@ -39,7 +39,7 @@ def _sites(effects: pd.DataFrame) -> Sites:
 
 
 def _signed(value: float) -> str:
-    return "+" * bool(value > 0) + number(value)
+    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def _answer(sites: Sites, target: str) -> list[str]:

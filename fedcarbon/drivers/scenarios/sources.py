@@ -68,7 +68,7 @@ def _check(history: History) -> None:
         table = history.drivers.join(values)
         if (count := len(table.dropna())) < FEWEST_YEARS:
             sparse = table.count().idxmin()
-            fix = f"fill in {sparse!r}{', or leave it out' * (sparse != history.total.name)}"
+            fix = f"fill in {sparse!r}{', or leave it out' if sparse != history.total.name else ''}"
             fix = fix if len(table) >= FEWEST_YEARS else "add years"
             needed = f"and a projection needs {FEWEST_YEARS}"
             raise UserError(f"{source} has {count} years with {name!r} and every driver, {needed}; {fix}")

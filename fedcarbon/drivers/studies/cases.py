@@ -34,6 +34,8 @@ class TableCase:
 
 @dataclass(frozen=True, kw_only=True)
 class TableStudy:
+    """A stored study on tables: its cases, and the `regress` settings that they share."""
+
     title: str
     purpose: str
     cases: dict[str, TableCase]
@@ -41,12 +43,12 @@ class TableStudy:
     citation: str | None = None
 
     def layered(self, *layers: Tree) -> RegressSettings:
-        """Its settings under these changes. One that takes the tuner away takes its trials too."""
+        """The study's settings with these changes. A change that removes the tuner removes `trials` too."""
         tree = reduce(merge, [{}, self.settings, *layers])
         return parse(tree if tree.get("tuner") else {key: value for key, value in tree.items() if key != "trials"})
 
     def record(self, summary: Summary, notes: list[str]) -> dict[str, Any]:
-        """For `run.json`."""
+        """The study's entries in `run.json`."""
         about = {"title": self.title, "purpose": self.purpose, "citation": self.citation, "notes": notes}
         return about | {"summary": [*summary, f"Please cite: {self.citation}"] if self.citation else summary}
 

@@ -25,7 +25,7 @@ from fedcarbon.report.page import render
 
 @dataclass(frozen=True, kw_only=True)
 class InventoryStudy(TableStudy):
-    """The published figures of its cases are for the total."""
+    """A study of an inventory's total and sectors. Its cases' published figures are for the total."""
 
     scenarios: Any
     sectors: Names = ()
@@ -64,7 +64,7 @@ def inventory(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: P
 
 
 def _plans(study: InventoryStudy, given: Tree) -> dict[tuple[str, str], RegressSettings]:
-    """By case and target, the total first."""
+    """The settings for each case and target, the total first."""
     plans = {}
     for name, case in study.cases.items():
         total = study.layered({} if "tuner" in given else study.tuning, case.settings, given)

@@ -76,7 +76,7 @@ def _read(cases: dict[str, RegressSettings], frame: pd.DataFrame | None) -> tupl
 
 
 def _named(table: pd.DataFrame, arm: str) -> pd.DataFrame:
-    """An arm's models stand for themselves, so there is no choice among them."""
+    """Adds an arm's name to its models' names, and drops its chosen contender."""
     return table[table["name"] != CHOSEN].assign(name=lambda own: own["name"] + f" ({arm})") if arm else table
 
 

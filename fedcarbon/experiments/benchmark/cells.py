@@ -26,6 +26,8 @@ _COMMON = ("data", "test_start", "test_end", "horizon", "totals", "seed", "hiera
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of a benchmark: a contender in one case, with one seed and fold."""
+
     task: BenchmarkTask
     name: str
     settings: Settings
@@ -35,7 +37,7 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        """Equal for cells that give the same results, in whichever case or study they stand."""
+        """A hash that is equal for cells that give the same results, in any case or study."""
         settings = resolved(replace(self.settings.anywhere(), data=DataSettings(), output=None))
         return digest([__version__, self.task.fingerprint, settings, self.network, self.leaks, self.refusal])[:32]
 
@@ -45,7 +47,7 @@ class Cell:
 
     @cached_property
     def refusal(self) -> str:
-        """Why it cannot run, as far as that is known beforehand."""
+        """Why the cell cannot run, as far as that is known beforehand; empty if it can."""
         settings = self.settings
         contributors = len(settings.contributors(site.name for site in self.task.panel.sites))
         try:
@@ -63,6 +65,7 @@ class Cell:
 
 
 def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
+    """Lists the runs that the study calls for in one case."""
     contenders = _contenders(study, task)
     for name in (study.reference, *study.before_after):
         if name not in contenders:
@@ -79,6 +82,7 @@ def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
 
 
 def _leaking(honest: list[Cell]) -> list[Cell]:
+    """A twin of each decomposing cell, which decomposes the whole series before it is split."""
     from fedcarbon.models.windowed.tabular import Tabular
 
     models = [(cell, model_of(cell.settings)) for cell in honest if cell.settings.mode != "federated"]
@@ -143,7 +147,7 @@ def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
 
 
 def _check_options(tree: Tree, contenders: dict[str, Tree]) -> None:
-    """An option that no contender takes is a mistake."""
+    """Refuses an option that no contender takes."""
     for group in GROUPS:
         entries = [_entry(tree, group, changes) for changes in contenders.values()]
         if idle := {key: value for key, value in (tree.get(group) or {}).items() if not any(key in e for e in entries)}:
@@ -156,7 +160,7 @@ def _stages(model: Model, task: BenchmarkTask) -> tuple[str, ...]:
 
 
 def _effective(settings: Settings) -> Settings:
-    """Without the settings that cannot matter, so that equal cells run once; and with an equal training budget."""
+    """Resets the settings that cannot matter, so that equal cells run once, and evens the training budget."""
     settings = replace(settings, mode=mode_of(settings))
     if not settings.conditions.faulty:
         calm = replace(settings.conditions, fault=Conditions.fault, fault_size=Conditions.fault_size)

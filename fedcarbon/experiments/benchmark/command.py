@@ -18,7 +18,7 @@ from fedcarbon.experiments.benchmark.study import compose
 from fedcarbon.experiments.benchmark.tasks import tasks_of
 from fedcarbon.simulation import workers
 from fedcarbon.storage.output import output_folder
-from fedcarbon.storage.results import Run
+from fedcarbon.storage.results import Run, saved_table
 
 
 class Comparison(Run):
@@ -30,13 +30,8 @@ class Comparison(Run):
     def leaderboard(self) -> pd.DataFrame:
         return self.table("leaderboard").fillna({"refusal": "", "worst_site": ""})
 
-    @cached_property
-    def sites(self) -> pd.DataFrame:
-        return self.table("sites")
-
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        return self.table("comparisons")
+    sites = saved_table("sites")
+    comparisons = saved_table("comparisons")
 
 
 def compare(tree: Tree, frame: pd.DataFrame | None, progress: Progress) -> Comparison:

@@ -39,7 +39,7 @@ class LeakingWindows(Windows):
 
 
 def backtest(job: Job, members: Sequence[Participant]) -> Task:
-    """As in a run, the rule is fitted to targets before the test window. Only its inputs know what comes next."""
+    """Backtests with inputs that know the future. The rule is still fitted to targets before the test window."""
     descriptions: dict[str, Any] = {member.name: member.handle(Describe(), PendingResults()) for member in members}
     task = handshake.agree(descriptions, job, None)
     window = handshake.window(descriptions, job, task.frequency)

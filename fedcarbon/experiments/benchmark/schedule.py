@@ -39,5 +39,5 @@ def run_cells(
 
 
 def _family(cell: Cell) -> tuple[object, ...]:
-    """Cells that may share features. They run together, and then their features are deleted."""
+    """What cells must have in common to share their features."""
     return cell.task.fingerprint, cell.settings.seed, cell.settings.holdout

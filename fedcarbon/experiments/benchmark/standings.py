@@ -37,7 +37,7 @@ class Contender:
         return max(trial.refusal for _, trial in self.runs)
 
     def results(self, network: bool = False) -> BySeed:
-        """With the folds put together."""
+        """The sites' results, with the folds put together."""
         seeds: dict[int, dict[str, SiteResult]] = {}
         for cell, trial in self.runs:
             found = trial.network if network else trial.sites
@@ -75,7 +75,7 @@ class Standings:
 
     @cached_property
     def by_site(self) -> pd.DataFrame:
-        """Means over the seeds."""
+        """Each contender's scores at each site, averaged over the seeds."""
         rows = [
             {"name": name, "site": site, **seed[site].scores}
             for name, seeds in self.results.items()
@@ -90,7 +90,7 @@ class Standings:
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """Corrected for the number of pairs, so that any of them may be singled out after a look at the results."""
+        """Tests of the contenders in pairs, corrected for the number of pairs."""
         table = pd.DataFrame(combinations(self.results, 2), columns=["first", "second"])
         for suffix in "", "_1":
             losses = self._losses(self.results, suffix)
@@ -102,7 +102,7 @@ class Standings:
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        """The best first. Those that refused follow with their reasons, and those that leak come last."""
+        """A row for each contender, the best first. Those that refused follow, and those that leak come last."""
         metric, losses = self.metric, self._losses(self.results, "")
         table = self.by_site.drop(columns="site").groupby("name", sort=False).mean(skipna=False)
         errors = self.by_site.pivot(index="site", columns="name", values=metric)

@@ -36,6 +36,8 @@ class BenchmarkCase:
 
 @dataclass(frozen=True)
 class BenchmarkStudy:
+    """The contenders and cases of a benchmark, and how its report shows them."""
+
     title: str = "Benchmark"
     purpose: str = ""
     settings: Tree = field(default_factory=dict)
@@ -53,7 +55,7 @@ class BenchmarkStudy:
 
 
 def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
-    """The study, and those of the user's keys that are settings of a run."""
+    """Returns the study with the user's changes, and those of the user's keys that are settings of a run."""
     own = [field.name for field in fields(BenchmarkStudy) if field.name != "settings"]
     if idle := [key for key in given if key in _NOT_HERE]:
         raise UserError(f"{idle[0]}= does not apply, since {_NOT_HERE[idle[0]]}; leave it out")
@@ -72,7 +74,7 @@ def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
 
 
 def _on_dataset(case: Any) -> Any:
-    """A case starts from its data set's usual test window."""
+    """Fills a case in with its data set's usual test window."""
     if not isinstance(case, dict) or case.get("dataset") not in catalog.entries(DATASETS):
         return case
     return catalog.entry(DATASETS, case["dataset"]) | case

@@ -31,6 +31,7 @@ class BenchmarkTask:
 
 
 def tasks_of(study: BenchmarkStudy, given: Tree, frame: pd.DataFrame | None) -> list[BenchmarkTask]:
+    """Loads the data for each case whose data set is at hand. `given` holds the user's settings of a run."""
     panels: dict[str, Panel] = {}
 
     def read(tree: Tree) -> Panel:

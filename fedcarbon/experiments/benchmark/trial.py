@@ -27,6 +27,8 @@ BARE = {"blend": False, "head": "none"}
 
 @dataclass(frozen=True)
 class SiteResult:
+    """One site's backtest scores, and its forecasts at lead 1. Every array has the shape (origins,)."""
+
     scores: dict[str, float]  # over all leads, and with the suffix `_1` at lead 1
     terms: Arrays  # of MAPE and MASE, likewise: each origin's part of the score
     times: list[str]  # these three at lead 1
@@ -49,6 +51,8 @@ class SiteResult:
 
 @dataclass(frozen=True)
 class CellResult:
+    """What a cell's backtest found, by site; or why the cell could not run."""
+
     sites: dict[str, SiteResult] = field(default_factory=dict)
     network: dict[str, SiteResult] = field(default_factory=dict)  # with the network's correction alone, added whole
     horizon: int = 0
@@ -60,7 +64,7 @@ class CellResult:
 
 
 def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Progress) -> CellResult:
-    """Cells that are given the same folder `prepared` share the work that comes before training."""
+    """Backtests one cell. Cells that are given the same folder `prepared` share the work before training."""
     if cell.refusal:
         return CellResult(refusal=cell.refusal)
     started, settings, sites = time.perf_counter(), cell.settings, cell.task.panel.sites

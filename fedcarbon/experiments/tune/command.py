@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cached_property
 
 import pandas as pd
 import yaml
@@ -18,16 +17,14 @@ from fedcarbon.experiments.tune.request import TuneRequest
 from fedcarbon.experiments.tune.validation import Past, Summary, Validation
 from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.output import output_folder
-from fedcarbon.storage.results import Run
+from fedcarbon.storage.results import Run, saved_table
 from fedcarbon.tuning.search import search
 
 
 class Tuning(Run):
     """A tuning's results in a folder."""
 
-    @cached_property
-    def trials(self) -> pd.DataFrame:
-        return self.table("trials")
+    trials = saved_table("trials")
 
     @property
     def settings(self) -> Tree:

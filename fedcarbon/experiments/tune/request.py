@@ -33,6 +33,8 @@ class TuneSettings:
 
 @dataclass(frozen=True)
 class TuneRequest:
+    """The checked keys of `tune`: those of the search, and those of the run that is tuned."""
+
     options: TuneSettings
     tree: Tree  # the settings of a run, as the user gave them
 
@@ -53,7 +55,7 @@ class TuneRequest:
         return parse(self.tree)
 
     def changed(self, values: Values) -> Tree:
-        """The user's settings with those of the values that differ from them."""
+        """Returns the user's settings with a trial's values put in."""
         defaults = self.defaults(values)
         differing = [name for name, value in values.items() if name not in defaults or value != defaults[name]]
         # Another entry starts from its own defaults, so it comes first, and all its values follow.
@@ -64,13 +66,14 @@ class TuneRequest:
         return reduce(merge, changes, self.tree)
 
     def defaults(self, names: Space | Values) -> Values:
+        """The values that these dotted settings have before tuning."""
         tree = resolved(self.settings)
         flat = {f"{part}.{key}": value for part in PARTS for key, value in tree[part].items()}
         flat |= {key: tree[key]["name"] if key in PARTS else tree[key] for key in _TUNABLE}
         return {name: flat[name] for name in names if name in flat}
 
     def space(self, frequency: Frequency) -> Space:
-        """The user's own, or else the default ones without what the user has set."""
+        """The search space: the user's own, or else the default ones without what the user has set."""
         settings = self.settings
         trained = ROUNDS in model_of(settings).stages(Task(frequency, frequency.horizon))
         idle = () if trained and settings.mode == "federated" else _FEDERATED if trained else (*_FEDERATED, "rounds")
@@ -104,7 +107,7 @@ class TuneRequest:
         return self._checked(space)
 
     def _checked(self, space: Space) -> Space:
-        """A mistyped key or a range beyond a setting's own is refused now, and not trial after trial."""
+        """Refuses a space with a mistyped key or an invalid range, before any trial runs."""
         for name, dimension in space.items():
             for value in (*dimension.levels(2), dimension.at(0.3183)):
                 try:

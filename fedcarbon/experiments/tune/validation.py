@@ -32,7 +32,7 @@ from fedcarbon.tuning.space import Values
 
 @dataclass(frozen=True)
 class Past:
-    """All that tuning has of the data."""
+    """The sites' data before the test window, and the validation window within it."""
 
     sites: tuple[SiteSeries, ...]
     start: datetime  # of the validation window
@@ -60,7 +60,7 @@ class Past:
         return fingerprint(self.sites)
 
     def key(self, settings: Settings) -> str:
-        """Equal only for trials that give the same scores."""
+        """A hash that is equal only for trials that give the same scores."""
         tree = resolved(replace(settings.anywhere(), output=None))
         return digest([__version__, self.fingerprint, moment(self.start), tree])
 
@@ -80,7 +80,10 @@ class Summary:
 
 @dataclass
 class Validation:
-    """The objective. The first trial that succeeds fixes the metric, and the sites that every trial must score."""
+    """The objective of the search: backtests each trial on the validation window, and returns its mean error.
+
+    The first trial that succeeds fixes the metric, and the sites that every trial must score.
+    """
 
     request: TuneRequest
     past: Past
@@ -131,6 +134,6 @@ def moment(time: datetime) -> str:
 
 
 def _trimmed(site: SiteSeries) -> SiteSeries:
-    """A series ends with an observation."""
+    """Drops the missing values at the end of a series."""
     end = len(site.values) - int(site.values.notna().to_numpy()[::-1].argmax())
     return replace(site, **{name: getattr(site, name).iloc[:end] for name in ("values", "parts", "past")})
