@@ -1,9 +1,8 @@
 """What a federation is asked to do. This is all that sites learn of the settings, so it names no path or class."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -50,14 +49,11 @@ class Choice:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaseJob:
-    """How the sites work together, whatever their data."""
-
-    group: ClassVar[str]  # of the catalog, in which `model` is an entry
-    more_data: ClassVar[str]  # what a user can do when the sites have too little
+class Job:
+    """How the sites work together, and what they forecast. docs/settings.md describes each field."""
 
     mode: Mode = "federated"
-    model: Choice
+    model: Choice = field(default_factory=lambda: Choice("hybrid"))
     strategy: Choice = field(default_factory=lambda: Choice("fedavg"))
     privacy: Choice = field(default_factory=lambda: Choice("none"))
     rounds: Rounds = 16
@@ -66,23 +62,6 @@ class BaseJob:
     quorum: Share = 0.5
     deadline: PositiveFloat = 3600.0  # seconds, for each exchange
     seed: NonNegativeInt = 0
-
-    def contributors(self, participants: Iterable[str]) -> list[str]:
-        """Without a shared model there is nothing to be left out of."""
-        return [name for name in participants if self.mode == "local" or name not in self.holdout]
-
-    def sample_size(self, contributors: int) -> int:
-        return max(1, round(self.participation * contributors)) if self.mode == "federated" else contributors
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job(BaseJob):
-    """To forecast each site's series."""
-
-    group = "model"
-    more_data = "bring more history, or set a later test_start"
-
-    model: Choice = field(default_factory=lambda: Choice("hybrid"))
     horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
     test_start: Moment | None = None
     test_end: Moment | None = None
@@ -103,35 +82,3 @@ class Task:
     future: tuple[str, ...] = ()
     calendars: tuple[str, ...] = ()  # holiday calendars that enough sites have in common to pool their effects
     participants: tuple[str, ...] = ()  # those who may send arrays of their own; none in local mode or under privacy
-
-
-@dataclass(frozen=True)
-class Columns:
-    target: str
-    numbers: tuple[str, ...]
-    categories: tuple[str, ...]
-    blanks: bool = True  # whether any number of a training row may be blank
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableJob(BaseJob):
-    """To predict one column of the sites' rows from the others."""
-
-    group = "federated_regressor"
-    more_data = "choose a coarser data.site, or lower fewest_rows"
-
-    columns: Columns
-    fewest_rows: PositiveInt  # that a site needs to send a sum over them, or to name the level that they have
-
-
-@dataclass(frozen=True)
-class TableTask:
-    columns: Columns
-    fewest_rows: int
-    seed: int = 0
-    participants: tuple[str, ...] = ()  # as in `Task`
-
-
-# In this order, because a table's job would pass for a series' with default settings.
-AnyJob = Annotated[TableJob | Job, Field(union_mode="left_to_right")]
-AnyTask = TableTask | Task

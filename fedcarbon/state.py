@@ -3,6 +3,7 @@
 Loading validates against the class that the caller expects, so neither a file nor a message can name code to run.
 """
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from pydantic import InstanceOf, TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
+from fedcarbon.common import migrations
 from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ else:
 Arrays = dict[str, Array]
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 _REFERENCE = "\0array"
 _adapter = cache(TypeAdapter)
 
@@ -51,9 +53,10 @@ def pack(value: object) -> tuple[str, Arrays]:
     return json.dumps(value, default=plain), arrays
 
 
-def unpack(kind: type[T], text: str, arrays: Arrays) -> T:
+def unpack(kind: type[T], text: str, arrays: Arrays, version: int = FORMAT) -> T:
+    """The `kind` that `pack` made into `text` and `arrays`, in the format `version`."""
     tree = json.loads(text, object_hook=lambda item: arrays[str(item[_REFERENCE])] if _REFERENCE in item else item)
-    return convert(kind, tree)
+    return convert(kind, migrations.upgraded(kind, tree, version))
 
 
 def convert(kind: type[T], tree: object) -> T:
@@ -61,12 +64,21 @@ def convert(kind: type[T], tree: object) -> T:
     return _adapter(kind).validate_python(tree)  # type: ignore[arg-type]
 
 
-def summed(terms: Iterable[Arrays]) -> Arrays:
-    """By name, in the order given, in float64."""
-    sums: Arrays = {}
+def summed(terms: Iterable[Arrays], start: Arrays | None = None) -> Arrays:
+    """Adds arrays to those of the same name in `start`, in the order given, in float64."""
+    sums = dict(start or {})
     for arrays in terms:
         sums |= {name: np.asarray(sums.get(name, 0.0) + array.astype(np.float64)) for name, array in arrays.items()}
     return sums
+
+
+def digest(value: object) -> str:
+    """A SHA-256 hash of anything that can be saved."""
+    text, arrays = pack(value)
+    running = hashlib.sha256(text.encode())
+    for array in arrays.values():
+        running.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return running.hexdigest()
 
 
 @contextmanager
@@ -94,6 +106,6 @@ def load(path: Path, kind: type[T]) -> T:
             version, text = (file.metadata() or {})["fedcarbon"].split("\n", 1)
             if int(version) > FORMAT:
                 raise UserError(f"{path} was saved by a newer fedcarbon (format {version}); upgrade to open it")
-            return unpack(kind, text, {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+            return unpack(kind, text, {key: file.get_tensor(key) for key in file.keys()}, int(version))  # noqa: SIM118
     except (SafetensorError, KeyError, ValidationError, OSError) as error:
         raise UserError(f"{path} is missing or damaged; restore it, or run again") from error

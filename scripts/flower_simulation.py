@@ -34,13 +34,13 @@ class Visitor:
         self.participant = pickle.loads(self.path.read_bytes())
         self.gate = self.participant.gate
 
-    def handle(self, request, news):
+    def handle(self, request, pending):
         saved = self.path.with_suffix(".state")
         with threadpool_limits(1):
             if not isinstance(request, Describe | Prepare):
                 self.participant.restore(state.load(saved, ParticipantState))
-            reply = self.participant.handle(request, news)
-        if not isinstance(request, Describe) and (news.results or not isinstance(request, Train)):
+            reply = self.participant.handle(request, pending)
+        if not isinstance(request, Describe) and (pending.results or not isinstance(request, Train)):
             state.save(saved, self.participant.state)
         return reply
 

@@ -1,26 +1,24 @@
-"""The server's view of its participants: send, check the replies, demand a quorum."""
+"""The server's view of its participants: who they are, and messages to and from them."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-import numpy as np
 from flwr.app import Error, Message
 from flwr.serverapp import Grid
-from pydantic import ValidationError
 
 from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.messages import Describe, Description, PendingResults, Prepare, PrivacySpec, Request
+from fedcarbon.aggregation.reducers import Result, TooFewSites
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
-from fedcarbon.state import Arrays
+from fedcarbon.job import Job
 
 R = TypeVar("R")
 
 NODE_UNAVAILABLE = 5  # Flower's error code for this
-NOT_FINITE = "sent values that are not finite numbers, which were refused; a lower learning rate may help"
 RESENDS = 2  # to a site that was lost with a request in hand, so that a quick restart costs it nothing
 
 
@@ -49,16 +47,18 @@ class Ledger:
 
 
 class Federation:
-    def __init__(self, grid: Grid, quorum: float, deadline: float, progress: Progress) -> None:
+    """Sends requests to participants by name, and keeps each up to date with the results that it has missed."""
+
+    def __init__(self, grid: Grid, job: Job, progress: Progress) -> None:
         self.ledger = Ledger()
         self.progress = progress
-        self.terms: PrivacySpec | None = None  # for requests that come without their own
+        self._spec = PrivacySpec(job.privacy)  # for requests that come without their own
         self.members: list[str] = []  # those with enough data for the current phase, in name order
         self._grid = grid
-        self._quorum, self._deadline = quorum, deadline
+        self._quorum, self._deadline = job.quorum, job.deadline
         self._nodes: dict[str, int] = {}
         self._setup: Prepare | None = None
-        self._results: dict[str, Callable[[str], Arrays]] = {}  # of this phase's stages, for a participant's name
+        self._results: dict[str, Callable[[str], Result]] = {}  # of this phase's stages, for a participant's name
         self._heard: dict[str, int] = {}  # how many of them each participant has had; no entry if it may be lost
         self._lost: set[str] = set()  # those who could not be reached when last asked
 
@@ -86,16 +86,47 @@ class Federation:
         self._setup, self._results = setup, {}
         self._heard = dict.fromkeys(self._heard, 0)
 
-    def announce(self, stage: str, result: Callable[[str], Arrays]) -> None:
-        """The result travels with each participant's next request, so one that misses an exchange catches up."""
+    def announce(self, stage: str, result: Callable[[str], Result]) -> None:
+        """Queues a stage's result for each participant's next request, so one that misses an exchange catches up."""
         self._results[stage] = result
 
-    def ask(self, requests: Mapping[str, Request[R]], terms: PrivacySpec | None = None) -> dict[str, R]:
-        """One exchange. Returns the well-formed replies in name order, and notes the rest."""
-        answers = self._exchange(requests, terms)
+    def ask(
+        self, requests: Mapping[str, Request[R]], spec: PrivacySpec | None = None, retry: bool = False
+    ) -> dict[str, R]:
+        """Sends each participant its request. Returns the well-formed replies in name order, and notes the rest.
+
+        With `retry`, those who fail are asked once more.
+        """
+        replies = self._ask_once(requests, spec)
+        failed = {name: request for name, request in requests.items() if name not in replies}
+        if retry and failed:
+            replies |= self._ask_once(failed, spec)
+        return dict(sorted(replies.items()))
+
+    def ask_all(self, request: Request[R], names: Iterable[str]) -> dict[str, R]:
+        """Sends one request to all of `names`, and demands a quorum of replies."""
+        requests = dict.fromkeys(names, request)
+        replies = self.ask(requests, retry=True)
+        self.demand_quorum(replies, requests, len(requests))
+        return replies
+
+    def demand_quorum(self, valid: Collection[str], sent_to: Iterable[str], asked: int) -> None:
+        """Raises `TooFewSites`, with the latest reason, unless the `valid` replies are a quorum of `asked`."""
+        if not self.quorate(len(valid), asked):
+            blamed = tuple(f"{name}: " for name in sent_to if name not in valid)
+            reason = next(
+                (note for note in reversed(self.ledger.notes) if note.startswith(blamed)), "none is connected"
+            )
+            raise TooFewSites(
+                len(valid),
+                f"only {len(valid)} of {asked} sites answered, which is below quorum={self._quorum}; {reason}",
+            )
+
+    def _ask_once(self, requests: Mapping[str, Request[R]], spec: PrivacySpec | None) -> dict[str, R]:
+        answers = self._exchange(requests, spec)
         for _ in range(RESENDS):
             if lost := {name: request for name, request in requests.items() if name in self._lost}:
-                answers |= self._exchange(lost, terms)
+                answers |= self._exchange(lost, spec)
         # Going on would use up the rounds without training, and leave nothing worth resuming.
         lost_members = sorted(self._lost & {*self.members})
         if lost_members and not self.quorate(len(self.members) - len(lost_members), len(self.members)):
@@ -110,15 +141,14 @@ class Federation:
                 continue
             try:
                 replies[name] = wire.decode(answer.content, "reply", requests[name].reply)
-            except (KeyError, TypeError, ValueError, EOFError) as error:
-                infinite = isinstance(error, ValidationError) and error.errors()[0]["type"] == "finite_number"
-                self.ledger.note(f"{name}: {NOT_FINITE if infinite else 'sent a malformed reply, which was refused'}")
+            except (KeyError, TypeError, ValueError, EOFError):
+                self.ledger.note(f"{name}: sent a malformed reply, which was refused")
         return replies
 
-    def _exchange(self, requests: Mapping[str, Request], terms: PrivacySpec | None) -> dict[str, Message | None]:
-        news = {name: replace(self._news(name, one), terms=terms or self.terms) for name, one in requests.items()}
+    def _exchange(self, requests: Mapping[str, Request], spec: PrivacySpec | None) -> dict[str, Message | None]:
+        pending = {name: replace(self._pending(name, one), spec=spec or self._spec) for name, one in requests.items()}
         messages = [
-            Message(wire.encode(request=request, news=news[name]), self._nodes[name], request.route)
+            Message(wire.encode(request=request, pending=pending[name]), self._nodes[name], request.route)
             for name, request in requests.items()
         ]
         self.ledger.exchanges += 1
@@ -137,23 +167,7 @@ class Federation:
                 self._lost.add(name)
         return answers
 
-    def ask_all(
-        self, request: Request[R], names: Iterable[str] | None = None, terms: PrivacySpec | None = None
-    ) -> dict[str, R]:
-        """An exchange that the run cannot do without, so those who fail are asked once more."""
-        requests = dict.fromkeys(self.members if names is None else names, request)
-        replies = self.ask(requests, terms)
-        if failed := {name: request for name in requests if name not in replies}:
-            replies = dict(sorted((replies | self.ask(failed, terms)).items()))
-        if not self.quorate(len(replies), len(requests)):
-            blamed = tuple(f"{name}: " for name in requests if name not in replies)
-            raise UserError(
-                f"only {len(replies)} of {len(requests)} sites answered, which is below quorum={self._quorum}; "
-                + next((note for note in reversed(self.ledger.notes) if note.startswith(blamed)), "none is connected")
-            )
-        return replies
-
-    def _news(self, name: str, request: Request) -> PendingResults:
+    def _pending(self, name: str, request: Request) -> PendingResults:
         if isinstance(request, Describe | Prepare):
             return PendingResults()
         unheard = list(self._results.items())[self._heard.get(name, 0) :]
@@ -163,22 +177,3 @@ class Federation:
 
     def quorate(self, answered: int, asked: int) -> bool:
         return quorate(answered, asked, self._quorum)
-
-    def sound(self, arrays: Mapping[str, Arrays], shapes: Mapping[str, tuple[int, ...] | None] | None) -> list[str]:
-        """The senders whose arrays are finite and rightly shaped.
-
-        `shapes` lists the arrays that must be there. Where it gives no shape, the one that most senders use is right.
-        """
-        votes = Counter((key, array.shape) for sent in arrays.values() for key, array in sent.items())
-        expected = dict(shape for shape, _ in reversed(votes.most_common()))
-        expected |= {key: shape for key, shape in (shapes or {}).items() if shape is not None}
-        accepted = []
-        for name, sent in arrays.items():
-            complete = shapes is None or sent.keys() == shapes.keys()
-            if not complete or any(array.shape != expected[key] for key, array in sent.items()):
-                self.ledger.note(f"{name}: sent arrays of the wrong shape, which were refused")
-            elif not all(array.dtype.kind in "fiu" and np.isfinite(array).all() for array in sent.values()):
-                self.ledger.note(f"{name}: {NOT_FINITE}")
-            else:
-                accepted.append(name)
-        return accepted

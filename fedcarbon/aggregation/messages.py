@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
 
+from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.frequency import Frequency
-from fedcarbon.job import AnyJob, AnyTask, Choice
+from fedcarbon.job import Choice, Job
 from fedcarbon.state import Array, Arrays
-from fedcarbon.strategies.base import Update
 
 R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class SiteInfo:
+    """What a site says of its series in the handshake: its span and its columns' names, but no values."""
+
     name: str
     frequency: Frequency
     first: datetime
@@ -41,8 +43,10 @@ class Readiness:
 
 
 @dataclass(frozen=True)
-class Statistics:
-    arrays: Arrays  # under secure aggregation, here and in an update, only the shape of each
+class Contribution:
+    """What a site sends in a stage. Under secure aggregation it holds only the shape of each array."""
+
+    arrays: Arrays
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,6 @@ class Masked:
 @dataclass(frozen=True)
 class Weights:
     weights: Array
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Unit-free means by site. Errors in a site's own unit would give its values away, and stay with it."""
-
-    sites: dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -93,24 +90,45 @@ class Describe(Request[Description]):
 
 @dataclass(frozen=True)
 class Prepare(Request[Readiness]):
+    """Begins a phase, and asks which of a participant's sites have enough data for it."""
+
     route, reply = "query.prepare", Readiness
-    job: AnyJob
-    task: AnyTask
+    job: Job
+    task: Any  # its class depends on the kind of data, so the site's `ClientData` converts it
     phase: Phase
 
 
 @dataclass(frozen=True)
-class Step(Request[Statistics]):
-    route, reply = "train.step", Statistics
-    name: str
+class Contribute(Request[Contribution]):
+    """The base of the requests whose replies take the aggregation path."""
+
+    reply = Contribution
 
 
 @dataclass(frozen=True)
-class Score(Request[Statistics]):
-    """For the sums of a table's errors on its test rows, which the server adds up like a stage's statistics."""
+class Compute(Contribute):
+    """Asks for a site's part of one of the model's stages."""
 
-    route, reply = "evaluate.score", Statistics
-    name: ClassVar[str] = "errors"
+    route = "train.step"
+    stage: str
+
+
+@dataclass(frozen=True)
+class Train(Contribute):
+    """Asks for one round of training from the strategy's `broadcast`."""
+
+    route = "train.round"
+    round: PositiveInt
+    broadcast: Arrays
+    effort: Annotated[float, Field(ge=0, le=1)] = 1.0  # the share of the round's steps to take
+
+
+@dataclass(frozen=True)
+class Evaluate(Contribute):
+    """Asks for the fitted model's scores: on a series' test `window`, or on a table's test rows."""
+
+    route = "evaluate.backtest"
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -119,26 +137,15 @@ class Initialize(Request[Weights]):
 
 
 @dataclass(frozen=True)
-class Train(Request[Update]):
-    route, reply = "train.round", Update
-    round: PositiveInt
-    broadcast: Arrays
+class Conclude(Request[Readiness]):
+    """Asks a site to save its part of the fitted model, and to forecast with it."""
 
-
-@dataclass(frozen=True)
-class Backtest(Request[Scores]):
-    route, reply = "evaluate.backtest", Scores
-    window: Window
-
-
-@dataclass(frozen=True)
-class Forecast(Request[Readiness]):
     route, reply = "evaluate.forecast", Readiness
 
 
 @dataclass(frozen=True)
 class Mask(Request[Masked]):
-    """One of the four exchanges that add up what the sites hold since the last `Step` or `Train`."""
+    """One of the four exchanges that add up what the sites hold since their last `Contribution`."""
 
     route, reply = "train.mask", Masked
     number: PositiveInt  # the site's, in this sum
@@ -146,15 +153,15 @@ class Mask(Request[Masked]):
     layout: dict[str, tuple[NonNegativeInt, ...]]
 
 
-REQUESTS: tuple[type[Request], ...] = (Describe, Prepare, Step, Initialize, Train, Mask, Backtest, Forecast, Score)
+REQUESTS: tuple[type[Request], ...] = (Describe, Prepare, Compute, Initialize, Train, Mask, Evaluate, Conclude)
 
 
 @dataclass(frozen=True)
 class PrivacySpec:
     """The protection that a reply is to have."""
 
-    privacy: Choice
-    release: str = ""  # the same if it is asked for again
+    privacy: Choice = field(default_factory=lambda: Choice("none"))
+    release: str = ""  # names what is released, and stays the same if that is asked for again
     cost: Annotated[FiniteFloat, Field(ge=0)] = 0.0  # of the budget, which sets the noise
 
 
@@ -162,6 +169,6 @@ class PrivacySpec:
 class PendingResults:
     """Results of the stages that a participant has not heard of yet, in order. They travel with its next request."""
 
-    results: dict[str, Arrays] = field(default_factory=dict)
+    results: dict[str, Result] = field(default_factory=dict)
     restart: Prepare | None = None  # for one that may have lost its place: begin the phase again, then take the results
-    terms: PrivacySpec | None = None  # none for a run without privacy
+    spec: PrivacySpec = field(default_factory=PrivacySpec)  # for the reply to the request that these travel with

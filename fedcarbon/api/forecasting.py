@@ -11,23 +11,24 @@ from threadpoolctl import threadpool_limits
 from fedcarbon import state
 from fedcarbon.aggregation.federation import Ledger
 from fedcarbon.aggregation.messages import PendingResults, Phase, Prepare
+from fedcarbon.aggregation.reducers import Result
+from fedcarbon.aggregation.stage import ROUNDS
+from fedcarbon.algorithm import Algorithm, Given
 from fedcarbon.api.record import Recorder
 from fedcarbon.api.review import review
 from fedcarbon.api.saved import SHARED, Continuation, resume
-from fedcarbon.client.data import SeriesData
 from fedcarbon.client.participant import Participant, ParticipantState
+from fedcarbon.client.series import SeriesData
 from fedcarbon.client.site import Site, SiteFiles
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
-from fedcarbon.conf.algorithms import model_of, strategy_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.settings import Settings
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.series import Panel, SiteSeries
 from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.evaluation import hierarchy
-from fedcarbon.models.base import ROUNDS
-from fedcarbon.server.app import Outcome
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import Outcome, SharedModel
 from fedcarbon.simulation.federation import arrange, simulate
 from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.folder import building, checkpoint_in
@@ -59,15 +60,16 @@ def forecast(call: Call) -> Run:
     shared, ledger = replace(continuation.shared, job=settings.job), Ledger()
     hierarchy.check(settings.hierarchy, continuation.panel.sites)
     recorder = Recorder("forecast", settings, continuation.panel, call.started)
-    model = model_of(settings.job)
+    algorithm = algorithm_of(settings.job)
+    shared.account.check(algorithm.privacy)
     with building(recorder.target, recorder.work) as folder, threadpool_limits(1), devices.using(settings.device):
         for done, series in enumerate(continuation.panel.sites):
             call.progress("forecast", done / len(continuation.panel.sites))
             if saved := continuation.sites.get(series.name):
                 site = Site(series, SiteFiles(folder, series.name))
-                site.forecast(model.restore(saved.forecaster), shared.job, saved.errors)
+                site.forecast(algorithm.model.restore(saved.forecaster), shared.job, saved.errors)
             else:
-                ledger.note(f"{series.name}: {_adopt(shared, series, folder)}")
+                ledger.note(f"{series.name}: {_adopt(algorithm, shared, series, folder)}")
         if not any(SiteFiles(folder, site.name).result("forecast").exists() for site in continuation.panel.sites):
             raise UserError(f"no site could be forecast; {ledger.notes[0]}")
         recorder.extra = review(Path(str(settings.run)), continuation, folder)
@@ -96,9 +98,11 @@ def _train(call: Call, command: str, panel: Panel, continuation: Continuation | 
     hierarchy.check(settings.hierarchy, panel.sites)
     recorder = Recorder(command, settings, panel, call.started)
     with building(recorder.target, recorder.work, resumable=True) as folder:
-        plan, members = arrange(settings, panel.sites, folder, continuation.sites if continuation else {})
-        plan = replace(plan, saved=continuation.shared if continuation else None, checkpoint=checkpoint_in(folder))
-        outcome = simulate(plan, members, call.workers, call.progress)
+        workflow, members = arrange(settings, panel.sites, folder, continuation.sites if continuation else {})
+        workflow = replace(
+            workflow, saved=continuation.shared if continuation else None, checkpoint=checkpoint_in(folder)
+        )
+        outcome = simulate(workflow, members, call.workers, call.progress)
         state.save(folder / SHARED, outcome.shared)
         for series in panel.sites:  # one that failed has not saved its history, and the next update will need it
             if not (path := SiteFiles(folder, series.name).history).exists():
@@ -110,20 +114,19 @@ def _train(call: Call, command: str, panel: Panel, continuation: Continuation | 
     return Run(recorder.target)
 
 
-def _adopt(shared: SharedModel, series: SiteSeries, folder: Path) -> str:
-    """A site that took no part in training makes its own local fit beside the shared model. Returns how it went."""
-    job, task = shared.job, shared.task
-    stages = model_of(job).stages(task)
-    holdings = SeriesData([series], folder, {})
-    participant = Participant(series.name, holdings, folder)
-    readiness = participant.restore(ParticipantState(Prepare(job, task, Phase("final", None, 1, 1.0))))
+def _adopt(algorithm: Algorithm, shared: SharedModel, series: SiteSeries, folder: Path) -> str:
+    """Forecasts a site that took no part in training, from its own fit beside the shared model. Says how it went."""
+    stages, data = algorithm.stages(shared.task), SeriesData([series], folder, {})
+    participant = Participant(series.name, data, folder, Given(algorithm))
+    readiness = participant.restore(ParticipantState(Prepare(shared.job, shared.task, Phase("final", None, 1, 1.0))))
     if not readiness.sites:
         return readiness.refused[series.name]
-    if job.mode == "local" and stages:
+    if stages and not algorithm.pools:
         return "not forecast: a local run has no shared model for a site that it lacks; add it with `fedcarbon update`"
-    weights = {ROUNDS: strategy_of(job).broadcast(shared.state, series.name)} if ROUNDS in stages else {}
-    participant.catch_up(PendingResults({stage: (shared.sums | weights)[stage] for stage in stages}))
-    fitted = participant.fitted
-    holdings.sites[series.name].forecast(fitted.learner.forecaster(series.name, fitted.results), job, None)
-    sources = "the shared model and " * any((shared.sums | weights).values())
-    return f"new to the model, so forecast from {sources}its own local fit"
+    results = dict(shared.results)
+    if ROUNDS in stages:
+        results[ROUNDS.name] = Result(algorithm.strategy.broadcast(shared.state, series.name))
+    participant.catch_up(PendingResults({stage.name: results[stage.name] for stage in stages}))
+    data.sites[series.name].forecast(participant.fitted.model_of(series.name), shared.job, None)
+    sources = "the shared model and its own local fit" if any(results.values()) else "its own local fit"
+    return f"new to the model, so forecast from {sources}"

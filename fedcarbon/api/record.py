@@ -9,19 +9,19 @@ import pandas as pd
 
 from fedcarbon import __version__
 from fedcarbon.aggregation.messages import Window
+from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.common.wording import listed
-from fedcarbon.conf.algorithms import mode_of, model_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.settings import Settings, resolved
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.datasets.summary import gap_notes
 from fedcarbon.evaluation import metrics
-from fedcarbon.models.base import ROUNDS
 from fedcarbon.privacy.account import Account
 from fedcarbon.report import run_page
 from fedcarbon.server import checkpoint
-from fedcarbon.server.app import Outcome
+from fedcarbon.server.forecasting import Outcome
 from fedcarbon.simulation import gather
 from fedcarbon.storage.folder import destination
 from fedcarbon.storage.provenance import identity, seal
@@ -66,8 +66,8 @@ class Recorder:
                 remarks.setdefault(note, []).append(forecast.site)
         notes = [f"{listed(names)}: {note}" for note, names in remarks.items()]
         task, ledger, account = outcome.shared.task, outcome.ledger, outcome.shared.account
-        mode, strategy = mode_of(self.settings), self.settings.strategy
-        combined = mode == "federated" and ROUNDS in model_of(self.settings).stages(task)
+        algorithm, strategy = algorithm_of(self.settings), self.settings.strategy
+        combined = algorithm.mode == "federated" and ROUNDS in algorithm.stages(task)
         if not combined and strategy != Settings().strategy and not self.settings.run:
             notes.append(f"strategy={strategy.name} was not used, as no weights are combined in this run")
         info = {
@@ -81,7 +81,7 @@ class Recorder:
                 "sites": len(sites) + self.remote,
                 "notes": [*gap_notes(self.panel), *self.panel.notes],
             },
-            "mode": mode,
+            "mode": algorithm.mode,
             "model": self.settings.model.name,
             "strategy": strategy.name if combined else None,
             "privacy": {"name": self.settings.privacy.name, "epsilon": account.epsilon, **asdict(account)},

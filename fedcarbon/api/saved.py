@@ -13,7 +13,7 @@ from fedcarbon.datasets.extension import extend
 from fedcarbon.datasets.series import Panel, SiteSeries
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import SharedModel
 
 T = TypeVar("T")
 SHARED = Path("model") / "shared.safetensors"

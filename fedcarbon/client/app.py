@@ -9,7 +9,7 @@ from flwr.clientapp import ClientApp
 
 from fedcarbon import __version__
 from fedcarbon.aggregation import wire
-from fedcarbon.aggregation.messages import REQUESTS, PendingResults, Request
+from fedcarbon.aggregation.messages import REQUESTS, PendingResults, PrivacySpec, Request
 from fedcarbon.client.gate import Gate
 from fedcarbon.common.errors import UserError
 
@@ -20,23 +20,23 @@ class MessageHandler(Protocol):
     @property
     def gate(self) -> Gate: ...
 
-    def handle(self, request: Request, news: PendingResults) -> object: ...
+    def handle(self, request: Request, pending: PendingResults) -> object: ...
 
 
-def client_app(attend: Callable[[Message, Context], MessageHandler]) -> ClientApp:
-    """`attend` finds who answers a message: a participant in memory, or one that lives in its site's folder."""
+def client_app(find_handler: Callable[[Message, Context], MessageHandler]) -> ClientApp:
+    """`find_handler` finds who answers a message: a participant in memory, or one that lives in its site's folder."""
     app = ClientApp()
 
     def handle(kind: type[Request], message: Message, context: Context) -> Message:
-        attendant = attend(message, context)
+        handler = find_handler(message, context)
         try:
-            request, news = (
+            request, pending = (
                 wire.decode(message.content, "request", kind),
-                wire.decode(message.content, "news", PendingResults),
+                wire.decode(message.content, "pending", PendingResults),
             )
         except (KeyError, TypeError, ValueError):
-            return decline(attendant.gate, message)
-        return attendant.gate.answer(message, request, news.terms, partial(attendant.handle, request, news))
+            return decline(handler.gate, message)
+        return handler.gate.answer(message, request, pending.spec, partial(handler.handle, request, pending))
 
     for kind in REQUESTS:
         category, action = kind.route.split(".")
@@ -50,4 +50,4 @@ def decline(gate: Gate, message: Message) -> Message:
     def refuse() -> NoReturn:
         raise UserError(f"this site runs only fedcarbon {__version__}, to which the message means nothing")
 
-    return gate.answer(message, Request(), None, refuse)
+    return gate.answer(message, Request(), PrivacySpec(), refuse)

@@ -12,29 +12,30 @@ from flwr.app import Error, Message
 from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.messages import PrivacySpec, Request
 from fedcarbon.common.errors import UserError
-from fedcarbon.privacy.filter import PrivacyFilter
+from fedcarbon.privacy.filter import PrivacyFilter, SiteStep
 
 CLIENT_APP_RAISED = 2  # Flower's error code for this
-Filter = Callable[[Request, object], object]
 
 
 @dataclass(frozen=True)
 class Gate:
-    log: Path
-    guard: PrivacyFilter
-    filters: tuple[Filter, ...] = ()  # each may change a reply, or refuse it by raising `UserError`
+    """Passes each reply through `steps` and then through `privacy`, and notes in `log` what left."""
 
-    def answer(
-        self, message: Message, request: Request, terms: PrivacySpec | None, work: Callable[[], object]
-    ) -> Message:
+    log: Path
+    privacy: PrivacyFilter
+    steps: tuple[SiteStep, ...] = ()
+
+    def answer(self, message: Message, request: Request, spec: PrivacySpec, work: Callable[[], object]) -> Message:
+        """The reply to `message`: what may be sent of the `work`'s result, or an error that quotes no data."""
+
         def filtered() -> object:
             reply = work()
-            for change in self.filters:
-                reply = change(request, reply)
+            for step in self.steps:
+                reply = step(request, spec, reply)
             return reply
 
         try:
-            reply = self.guard.answer(request, terms, filtered)
+            reply = self.privacy.answer(request, spec, filtered)
             if type(reply) is not request.reply:
                 raise TypeError(f"{type(reply).__name__} is not the reply that {request.route} may send")
         except UserError as error:

@@ -28,13 +28,13 @@ class RoundStates:
     def before(self, phase: str, number: int) -> RoundState:
         """The optimisers start afresh in each phase."""
         earlier = self._earlier(phase, number)
-        recall = state.load(earlier[-1], RoundState) if earlier else RoundState(self.inherited)
-        return recall if recall.phase == phase else RoundState(recall.memory, phase)
+        kept = state.load(earlier[-1], RoundState) if earlier else RoundState(self.inherited)
+        return kept if kept.phase == phase else RoundState(kept.memory, phase)
 
-    def keep(self, recall: RoundState, number: int) -> None:
+    def keep(self, kept: RoundState, number: int) -> None:
         """Later rounds go too: they are from before an interruption, and no longer follow from this one."""
-        state.save(latest := self._path(recall.phase, number), recall)
-        for path in {*self.folder.glob("round-*")} - {latest, *self._earlier(recall.phase, number)[-1:]}:
+        state.save(latest := self._path(kept.phase, number), kept)
+        for path in {*self.folder.glob("round-*")} - {latest, *self._earlier(kept.phase, number)[-1:]}:
             path.unlink(missing_ok=True)
 
     def _path(self, phase: str, number: int) -> Path:

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from fedcarbon import state
-from fedcarbon.common.digests import digest
-from fedcarbon.state import Arrays
+from fedcarbon.state import Arrays, digest
 
 
 @dataclass(frozen=True)
-class Prepared:
+class StageOutput:
     statistics: Arrays  # for the server
     learner: Any  # its state after the stage
 
 
-def recalled(folder: Path, inputs: object, work: Callable[[], Prepared]) -> Prepared:
-    """The file is named after all that `work` depends on, so it cannot be stale."""
+def cached(folder: Path, inputs: object, work: Callable[[], StageOutput]) -> StageOutput:
+    """Does `work`, or loads its output. The file is named after `inputs`, which must be all that it depends on."""
     path = folder / f"{digest(inputs)}.safetensors"
     if path.exists():
-        return state.load(path, Prepared)
-    state.save(path, done := work())
-    return done
+        return state.load(path, StageOutput)
+    output = work()
+    state.save(path, output)
+    return output

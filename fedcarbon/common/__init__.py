@@ -1,1 +1,1 @@
-"""What every layer uses: errors, frequencies, seeds, digests and the wording of lists."""
+"""What every layer uses: errors, frequencies, seeds and the wording of lists."""

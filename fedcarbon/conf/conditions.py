@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from fedcarbon.common.seeds import generator
 from fedcarbon.job import Share
 
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -23,11 +22,3 @@ class Conditions:
     def without_exchange(self) -> "Conditions":
         """What is left for sites that wait for nobody and send nothing."""
         return Conditions(history=self.history)
-
-    def drops(self, seed: int, site: str, phase: str, number: int) -> bool:
-        return generator(seed, "dropout", site, phase, number).random() < self.dropout
-
-    def effort(self, seed: int, site: str, phase: str, number: int) -> float:
-        """The share of a round's steps that the site finishes."""
-        chance, share = generator(seed, "straggler", site, phase, number).random(2)
-        return share if chance < self.stragglers else 1.0

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fedcarbon.common.digests import digest
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.state import Array, Arrays
+from fedcarbon.state import Array, Arrays, digest
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
-from fedcarbon.drivers.predictor import Fit, Predictor, Refusal
+from fedcarbon.drivers.predictor import FittedRegressor, Predictor, Refusal
 from fedcarbon.drivers.regressors import entries
 from fedcarbon.drivers.scores import grade, scores
 from fedcarbon.drivers.settings import RegressSettings
@@ -40,7 +40,7 @@ class Trainer(Protocol):
         seed: int,
         names: Sequence[str],
         test: Examples | None = None,
-    ) -> Sequence[Fit | Refusal]: ...
+    ) -> Sequence[FittedRegressor | Refusal]: ...
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _names(examples: Examples, settings: RegressSettings) -> Sequence[str]:
     return list(dict.fromkeys([*entries.chosen(models, len(examples)), *settings.regressor]))
 
 
-def _tested(split: int, fit: Fit, test: Examples) -> SplitResult | str:
+def _tested(split: int, fit: FittedRegressor, test: Examples) -> SplitResult | str:
     try:
         predicted = fit.predictor(test.features, test.site)
     except UserError as error:

@@ -26,7 +26,7 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedRegressor:
     """One contender, trained on some rows."""
 
     name: str

@@ -12,7 +12,7 @@ from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers import explanation, leaks, page, reading
 from fedcarbon.drivers.evaluation import Evaluation, Trainer, evaluate, sampled, trainer
 from fedcarbon.drivers.examples import Examples
-from fedcarbon.drivers.predictor import Fit
+from fedcarbon.drivers.predictor import FittedRegressor
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.results import Regression, writing
 from fedcarbon.drivers.saved import LEVELS, SavedModel
@@ -73,18 +73,20 @@ def description(evaluation: Evaluation, settings: RegressSettings) -> dict[str, 
     }
 
 
-def _final(evaluation: Evaluation, settings: RegressSettings, train: Trainer) -> Fit:
+def _final(evaluation: Evaluation, settings: RegressSettings, train: Trainer) -> FittedRegressor:
     """The best model that can learn from all the rows. The latest may hold a zero that no split trained on."""
     refusals: list[str] = []
     for name in evaluation.ranking:
         [fit] = train(evaluation.examples, settings, settings.seed, [name])
-        if isinstance(fit, Fit):
+        if isinstance(fit, FittedRegressor):
             return replace(fit, facts=fit.facts | {"notes": [*refusals, *fit.facts.get("notes", ())]})
         refusals.append(f"{name} cannot be trained on all the rows: {fit.reason}")
     raise UserError(refusals[0])
 
 
-def _saved(final: Fit, examples: Examples, predictions: pd.DataFrame, settings: RegressSettings) -> SavedModel:
+def _saved(
+    final: FittedRegressor, examples: Examples, predictions: pd.DataFrame, settings: RegressSettings
+) -> SavedModel:
     low, high = (predictions["actual"] - predictions["predicted"]).quantile(LEVELS)
     encoding = final.predictor.encoding
     used = {feature for feature, name in encoding.columns if name in final.facts.get("selected", [name])}

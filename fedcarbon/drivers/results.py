@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon.common.digests import digest
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
+from fedcarbon.state import digest
 from fedcarbon.storage.output import Draft, output_folder
 from fedcarbon.storage.results import Run, saved_table
 

@@ -18,7 +18,7 @@ from fedcarbon.conf import catalog
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
-from fedcarbon.drivers.predictor import Fit, Predictor, Refusal
+from fedcarbon.drivers.predictor import FittedRegressor, Predictor, Refusal
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.selection.transformer import selector
 from fedcarbon.drivers.settings import RegressSettings
@@ -85,7 +85,7 @@ class _Inputs:
 
 def train(
     examples: Examples, settings: RegressSettings, seed: int, names: Sequence[str], test: Examples | None = None
-) -> list[Fit | Refusal]:
+) -> list[FittedRegressor | Refusal]:
     """The models train side by side in threads, each on one maths thread, so their number changes no result."""
     entries = [Entry.named(name, settings.regressor.get(name)) for name in names]
     for entry in entries:
@@ -113,7 +113,7 @@ def fit(entry: Entry, examples: Examples, seed: int = 0) -> Predictor:
 
 def _attempt(
     entry: Entry, inputs: _Inputs, folds: list[splits.Split], settings: RegressSettings, seed: int
-) -> Fit | Refusal:
+) -> FittedRegressor | Refusal:
     if entry.most_rows and len(inputs.y) > entry.most_rows:
         return Refusal(entry.name, f"it is too slow on more than {entry.most_rows:,} rows; sample with rows=")
     try:
@@ -123,7 +123,9 @@ def _attempt(
         return Refusal(entry.name, " ".join(str(error).partition("Stack trace")[0].split())[:300])
 
 
-def _contender(entry: Entry, inputs: _Inputs, folds: list[splits.Split], settings: RegressSettings, seed: int) -> Fit:
+def _contender(
+    entry: Entry, inputs: _Inputs, folds: list[splits.Split], settings: RegressSettings, seed: int
+) -> FittedRegressor:
     def validate(options: dict[str, Any]) -> float:
         misses = [
             inputs.fitted(entry, seed, options, known).predict(inputs.rows(held)) - inputs.y[held]
@@ -150,7 +152,7 @@ def _contender(entry: Entry, inputs: _Inputs, folds: list[splits.Split], setting
     formula, facts["can_save"] = _formula(estimator, inputs)
     if hasattr(estimator, "elasticities_"):
         facts["elasticities"] = estimator.elasticities_.to_dict()
-    return Fit(entry.name, inputs.predictor(formula), seconds, validation, options, facts)
+    return FittedRegressor(entry.name, inputs.predictor(formula), seconds, validation, options, facts)
 
 
 def _formula(estimator: Any, inputs: _Inputs) -> tuple[Any, bool]:

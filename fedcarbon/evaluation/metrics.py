@@ -4,10 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from fedcarbon.aggregation.scores import UNIT_FREE
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.state import Array, Arrays
-
-UNIT_FREE = ("r2", "mape", "mase", "coverage", "skill", "naive_mape", "naive_mase")
 
 
 def accuracy(actual: Array, point: Array, axis: int | None = None) -> Arrays:

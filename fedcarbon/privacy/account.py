@@ -1,8 +1,10 @@
 """What a shared model has cost its sites. It is saved with the model, so that `update` goes on from it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from fedcarbon.aggregation.reducers import Result
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.accountant import cost_of, epsilon_of
 from fedcarbon.privacy.settings import DP, Noise, Privacy, SecAgg
@@ -12,6 +14,8 @@ CRUMB = 1e-3  # of the budget; less would buy nothing but noise
 
 @dataclass(frozen=True)
 class Account:
+    """The kind of privacy that a model has had all its life, and how much of its budget is spent."""
+
     secagg: bool = False
     noise: Noise | None = None
     delta: float | None = None
@@ -27,13 +31,30 @@ class Account:
         return epsilon_of(self.spent, self.delta) if self.delta else None
 
     def check(self, privacy: Privacy) -> None:
-        """A bound is for a model's whole life: it can neither be claimed afterwards nor be dropped."""
+        """Raises `UserError` for another kind of privacy: a bound can be neither claimed afterwards nor dropped."""
         if Account.of(privacy, self.spent) != self:
             raise UserError("privacy, its noise and its delta are fixed by the saved run; leave them out, or run anew")
 
-    def allot(self, privacy: DP, shares: Mapping[str, float]) -> dict[str, float]:
-        """What is left of the budget, in proportion to `shares`."""
-        budget = cost_of(privacy.epsilon, privacy.delta)
-        if (left := budget - self.spent) < CRUMB * budget:
+    def allot(self, privacy: Privacy, stages: Sequence[Stage], rounds: int) -> dict[str, float]:
+        """Shares out what is left of the budget. Returns the cost of each stage that gets any, and of each round."""
+        if not isinstance(privacy, DP):
             return {}
-        return {name: left * share / sum(shares.values()) for name, share in shares.items() if share}
+        budget = cost_of(privacy.epsilon, privacy.delta)
+        left = budget - self.spent
+        shares = {stage.name: stage.privacy_share * (1 - privacy.network) for stage in stages}
+        shares[ROUNDS.name] = privacy.network if ROUNDS in stages else 0.0
+        if left < CRUMB * budget:
+            return {}
+        costs = {name: left * share / sum(shares.values()) for name, share in shares.items() if share}
+        return {name: cost / rounds if name == ROUNDS.name else cost for name, cost in costs.items()}
+
+
+@dataclass
+class PrivacyState:
+    """What the server's privacy steps keep in the checkpoint."""
+
+    account: Account = field(default_factory=Account)
+    costs: dict[str, float] = field(default_factory=dict)  # of each stage that is yet to come, and of a round
+    charged: list[str] = field(default_factory=list)  # the releases that the account holds
+    estimates: dict[str, Result] = field(default_factory=dict)  # what the stages have released, by stage
+    opened: list[str] = field(default_factory=list)  # the secure sums whose masks may have come off

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,8 +19,12 @@ from google.protobuf.message import DecodeError
 
 from fedcarbon.aggregation.federation import Federation
 from fedcarbon.aggregation.messages import Mask, PrivacySpec
+from fedcarbon.aggregation.path import Exchange, Proceed
+from fedcarbon.aggregation.reducers import Result, Sum, Sums
 from fedcarbon.privacy import fixed_point, secagg_records
 from fedcarbon.privacy.fixed_point import Layout
+from fedcarbon.privacy.settings import SecAgg
+from fedcarbon.privacy.spending import ServerContext
 from fedcarbon.state import Array, Arrays
 
 FEWEST_HOLDERS = 3  # of an array, unless the threshold is lower: a sum of one site's array would be that array
@@ -28,19 +32,52 @@ _FIRST = 2  # Flower's number for a node, after the server's own
 
 
 @dataclass(frozen=True)
-class Total:
-    sums: Arrays
-    holders: Mapping[str, int]  # how many sites added to each array
-    sites: int
+class SecureSum:
+    """The server's step. Sites reply with the shapes of their arrays, and a secure sum then adds up the values."""
+
+    privacy: SecAgg
+    context: ServerContext
+
+    def __call__(self, exchange: Exchange, proceed: Proceed) -> Result:
+        assert isinstance(exchange.stage.reducer, Sum), "only sums can be made securely"
+        stage = replace(exchange.stage, schema=exchange.stage.schema.without_bounds())
+        return proceed(replace(exchange, stage=stage, decode=_blanks, combine=self._combine))
+
+    def _combine(self, exchange: Exchange, blanks: Mapping[str, Arrays]) -> Sums:
+        """The sums, or none with a note where too few sites were left for them."""
+        federation, opened, release = self.context.federation, self.context.state.opened, exchange.spec.release
+
+        def opening() -> None:
+            opened.append(release)
+            self.context.save()
+
+        if release in opened:
+            federation.ledger.note(f"{release}: interrupted as its masks came off, and so not summed a second time")
+            return Sums()
+        outlines = {site: {key: blank.shape for key, blank in arrays.items()} for site, arrays in blanks.items()}
+        threshold = self.privacy.least(exchange.asked)
+        sums = secure_sum(federation, exchange.spec, outlines, threshold, opening)
+        if not sums or not federation.quorate(sums.sites, exchange.asked):
+            federation.ledger.note(f"{release}: no secure sum, which needs {threshold} sites (privacy.threshold)")
+            return Sums()
+        return sums
+
+
+def _blanks(shapes: Arrays) -> Arrays:
+    """Arrays of these shapes that take no memory, for the schema's check."""
+    try:
+        return {key: np.broadcast_to(0.0, tuple(shape)) for key, shape in shapes.items()}
+    except (TypeError, ValueError):
+        return {"": np.array(np.nan)}  # which is refused
 
 
 def secure_sum(
     federation: Federation,
-    terms: PrivacySpec,
+    spec: PrivacySpec,
     outlines: Mapping[str, Layout],
     threshold: int,
     opening: Callable[[], None],
-) -> Total | None:
+) -> Sums | None:
     """`opening` is called before the masks come off, which is done only once, as two sums have a difference.
 
     Until then nothing has been learnt, so the sum can begin again without a site that Flower cannot do without.
@@ -48,8 +85,8 @@ def secure_sum(
     names = sorted(outlines)
     while len(names) >= threshold:
         if not (layout := _layout(outlines, names, threshold)):
-            return Total({}, {}, len(names))
-        attempt = _Attempt(federation, terms, names, layout, threshold)
+            return Sums({}, {}, len(names))
+        attempt = _Attempt(federation, spec, names, layout, threshold)
         try:
             with _quiet():
                 if attempt.collect() and _layout(outlines, attempt.active, threshold) == layout:
@@ -57,7 +94,7 @@ def secure_sum(
                     if (integers := attempt.unmask()) is None:
                         return None
                     holders = Counter(key for name in attempt.summed for key in outlines[name])
-                    return Total(fixed_point.decode(integers, layout), holders, len(attempt.summed))
+                    return Sums(fixed_point.decode(integers, layout), holders, len(attempt.summed))
         except (DecodeError, EOFError, IndexError, KeyError, TypeError, ValueError):
             federation.ledger.note("a site sent a malformed share, which spoilt a secure sum")
             return None
@@ -76,10 +113,10 @@ class _Attempt:
     """Stands in for the grid and the legacy strategy that the workflow expects."""
 
     def __init__(
-        self, federation: Federation, terms: PrivacySpec, names: list[str], layout: Layout, threshold: int
+        self, federation: Federation, spec: PrivacySpec, names: list[str], layout: Layout, threshold: int
     ) -> None:
         self.summed: list[str] = []
-        self._federation, self._terms, self._layout = federation, terms, dict(layout)
+        self._federation, self._terms, self._layout = federation, spec, dict(layout)
         self._names = dict(enumerate(names, _FIRST))
         self._mean: Array | None = None
         self._state = WorkflowState()

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from fedcarbon import state
 from fedcarbon.aggregation.federation import Ledger
-from fedcarbon.aggregation.messages import PrivacySpec, Window
+from fedcarbon.aggregation.messages import Window
+from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.errors import UserError
-from fedcarbon.job import AnyJob, AnyTask, Job
-from fedcarbon.privacy.account import Account
+from fedcarbon.job import Job
+from fedcarbon.privacy.account import PrivacyState
 from fedcarbon.state import Arrays
 
 FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
@@ -17,28 +19,23 @@ FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled
 
 @dataclass
 class Checkpoint:
-    job: AnyJob
+    """The server's whole state between two exchanges."""
+
+    job: Job
     fingerprints: dict[str, str]  # of each participant's data
-    task: AnyTask
+    task: Any  # its class is the workflow's to know
     ledger: Ledger
     window: Window | None = None  # of a series' backtest
     state: Arrays = field(default_factory=dict)  # the strategy's
     phase: str = ""
-    sums: dict[str, Arrays] = field(default_factory=dict)  # of the phase's finished stages
+    results: dict[str, Result] = field(default_factory=dict)  # of the phase's finished stages
     round: int = 0  # the last that was finished
     scores: dict[str, dict[str, float]] | None = None  # once the backtest is done
-    account: Account = field(default_factory=Account)
-    costs: dict[str, float] = field(default_factory=dict)  # of each summed stage that is yet to come, and of a round
-    charged: list[str] = field(default_factory=list)  # the releases that the account holds
-    estimates: dict[str, Arrays] = field(default_factory=dict)  # what the summed stages have released, by stage
-    opened: list[str] = field(default_factory=list)  # the secure sums whose masks may have come off
-
-    def terms(self, release: str, cost: float = 0.0) -> PrivacySpec:
-        return PrivacySpec(self.job.privacy, f"{self.phase} fit, {release}", cost)
+    privacy: PrivacyState = field(default_factory=PrivacyState)
 
     def begin(self, phase: str) -> None:
         if phase != self.phase:
-            self.phase, self.sums, self.round = phase, {}, 0
+            self.phase, self.results, self.round = phase, {}, 0
 
     def save(self, path: Path | None) -> None:
         if path:
@@ -46,6 +43,7 @@ class Checkpoint:
 
 
 def resume(path: Path, job: Job, fingerprints: Mapping[str, str]) -> Checkpoint:
+    """Loads a checkpoint. Raises `UserError` if it was made with other settings, sites or data."""
     saved = state.load(path, Checkpoint)
     was, now = (state.unpack(Job, *state.pack(one)) for one in (saved.job, job))
     changed = [f.name for f in fields(Job) if f.name not in FREE and getattr(was, f.name) != getattr(now, f.name)]

@@ -11,13 +11,12 @@ import pandas as pd
 
 from fedcarbon import __version__
 from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Description, PrivacySpec, SiteInfo, Window
+from fedcarbon.aggregation.messages import Description, SiteInfo, Window
+from fedcarbon.algorithm import Algorithm
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.frequency import Frequency
-from fedcarbon.conf.algorithms import check_privacy
-from fedcarbon.job import MAX_HORIZON, BaseJob, Job, Task
+from fedcarbon.job import MAX_HORIZON, Job, Task
 from fedcarbon.models.base import ROWS_TO_FIT
-from fedcarbon.privacy.settings import privacy_of, protects
 
 MAX_PARTS = 8
 MAX_YEARS_AHEAD = 100
@@ -25,10 +24,9 @@ SITES_TO_POOL_A_CALENDAR = 3  # with fewer, a sum would be little more than one 
 TEST_SHARE = 0.2
 
 
-def meet(federation: Federation, job: BaseJob) -> dict[str, Description]:
-    """How every run begins."""
-    check_privacy(job)
-    federation.terms = PrivacySpec(job.privacy) if protects(privacy_of(job.privacy)) else None
+def meet(federation: Federation, algorithm: Algorithm) -> dict[str, Description]:
+    """Begins a run: returns each participant's description of its sites, by name."""
+    algorithm.check()
     descriptions = federation.meet()
     for name, description in descriptions.items():
         if description.version != __version__:
@@ -36,16 +34,12 @@ def meet(federation: Federation, job: BaseJob) -> dict[str, Description]:
     return descriptions
 
 
-def proposers(participants: Iterable[str], job: BaseJob) -> tuple[str, ...]:
-    """A tree's splits are one site's own, and no sum or noise could hide them."""
-    return () if job.mode == "local" or protects(privacy_of(job.privacy)) else tuple(job.contributors(participants))
-
-
-def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None) -> Task:
-    """A saved task keeps its shape, so that the saved weights still fit."""
+def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: Task | None) -> Task:
+    """The task for these sites. A `saved` one keeps its shape, so that the saved weights still fit."""
+    job = algorithm.job
     if not saved and (unknown := [name for name in job.holdout if name not in descriptions]):
         raise UserError(f"holdout names {unknown[0]!r}, which is not a site; {choices(unknown[0], descriptions)}")
-    contributors = {name: descriptions[name] for name in job.contributors(descriptions)}
+    contributors = {name: descriptions[name] for name in algorithm.contributors(descriptions)}
     if not contributors:
         raise UserError("holdout leaves no site to train on; name fewer")
     sites = _sites(contributors)
@@ -61,11 +55,11 @@ def agree(descriptions: Mapping[str, Description], job: Job, saved: Task | None)
         past=_commonest(site.past for site in sites),
         future=_commonest(site.future for site in sites),
     )
-    if job.mode == "local":
+    if not algorithm.pools:
         return task
     calendars = Counter(site.calendar for site in sites)
     pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
-    return replace(task, calendars=tuple(pooled), participants=proposers(descriptions, job))
+    return replace(task, calendars=tuple(pooled), participants=algorithm.proposers(descriptions))
 
 
 def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequency) -> Window:
@@ -73,6 +67,7 @@ def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequen
 
 
 def window_of(sites: Sequence[SiteInfo], job: Job, frequency: Frequency) -> Window:
+    """The test window: the job's, or by default the last fifth of the sites' data."""
     first, last = min(site.first for site in sites), max(site.last for site in sites)
     start = frequency.floor(pd.Period(job.test_start).start_time if job.test_start else _usual_start(sites, frequency))
     end = pd.Period(job.test_end).end_time if job.test_end else last

@@ -8,19 +8,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from fedcarbon.client.data import SeriesData
+from fedcarbon.algorithm import Given
 from fedcarbon.client.participant import Participant
+from fedcarbon.client.series import series_participant
 from fedcarbon.client.site import SavedSite, Site, SiteFiles
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.seeds import generator
-from fedcarbon.conf.algorithms import model_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.settings import Settings
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Job
-from fedcarbon.server.app import Plan, Workflow, server_app
+from fedcarbon.server.app import Workflow, server_app
+from fedcarbon.server.forecasting import ForecastWorkflow
 from fedcarbon.server.handshake import window_of
-from fedcarbon.simulation.faults import Fault
+from fedcarbon.simulation.faults import Fault, Unreliability
 from fedcarbon.simulation.grid import ResidentGrid
 from fedcarbon.simulation.workers import Worker
 
@@ -28,54 +30,50 @@ R = TypeVar("R")
 EVERYONE = "all sites"
 
 
-def participants(
-    sites: Sequence[SiteSeries], mode: str, folder: Path, saved: Mapping[str, SavedSite], holdout: Sequence[str] = ()
-) -> list[Participant]:
-    groups: dict[str, list[SiteSeries]] = {}
-    for site in sites:
-        pooled = mode == "centralized" and site.name not in holdout
-        groups.setdefault(EVERYONE if pooled else site.name, []).append(site)
-    made = []
-    for name, group in groups.items():
-        errors = {site.name: old.errors for site in group if (old := saved.get(site.name)) and old.errors}
-        memory = saved[name].memory if name in saved else {}
-        made.append(Participant(name, SeriesData(group, folder, errors), folder, memory))
-    return made
-
-
 def arrange(
     settings: Settings, sites: Sequence[SiteSeries], folder: Path, saved: Mapping[str, SavedSite]
-) -> tuple[Plan, list[Participant]]:
-    """The plan and the participants of a run under the settings' conditions."""
+) -> tuple[ForecastWorkflow, list[Participant]]:
+    """Sets up a run under the settings' conditions. Returns the server's workflow, and the participants.
+
+    Args:
+        folder: The run's, below which the sites write.
+        saved: The sites' parts of the run that this one updates, by name.
+    """
     job, conditions = settings.job, settings.conditions
-    model_of(job).check()
     if job.mode != "federated":
         conditions = conditions.without_exchange()
     if conditions.history < 1:
         # The default window follows the length of the data, and must not move as that is cut.
         start = window_start(sites, job)
         job, sites = replace(job, test_start=start.isoformat()), _shortened(sites, start, conditions.history, job.seed)
-    members = {member.name: member for member in participants(sites, job.mode, folder, saved, job.holdout)}
-    for member in members.values():
-        member.conditions = conditions
-    contributors = job.contributors(members)
+    algorithm = algorithm_of(job)
+    algorithm.model.check()
+    groups: dict[str, list[SiteSeries]] = {}
+    for site in sites:
+        pooled = job.mode == "centralized" and site.name not in job.holdout
+        groups.setdefault(EVERYONE if pooled else site.name, []).append(site)
+    members = {name: series_participant(name, group, folder, Given(algorithm), saved) for name, group in groups.items()}
+    contributors = algorithm.contributors(members)
     if conditions.faulty > len(contributors):
         raise UserError(f"conditions.faulty={conditions.faulty}, but only {len(contributors)} sites train; lower it")
     for at in generator(job.seed, "faulty").permutation(len(contributors))[: conditions.faulty]:
         member = members[contributors[at]]
-        member.gate = replace(member.gate, filters=(Fault(conditions, job.seed, member.name), *member.gate.filters))
-    return Plan(job, conditions=conditions), list(members.values())
+        member.gate = replace(member.gate, steps=(Fault(conditions, job.seed, member.name),))
+    steps = (Unreliability(conditions, job.seed),) if conditions.dropout or conditions.stragglers else ()
+    workflow = ForecastWorkflow(algorithm, steps=steps, fingerprints={"the simulated conditions": repr(conditions)})
+    return workflow, list(members.values())
 
 
 def window_start(sites: Sequence[SiteSeries], job: Job) -> datetime:
-    """Where the handshake will put it."""
+    """The start of the test window that the handshake will choose for these sites."""
     infos = [Site(series, SiteFiles(Path(), series.name)).describe() for series in sites]
     return window_of(infos, job, sites[0].frequency).start
 
 
-def simulate(plan: Workflow[R], members: Sequence[Participant], workers: Sequence[Worker], progress: Progress) -> R:
+def simulate(workflow: Workflow[R], members: Sequence[Participant], workers: Sequence[Worker], progress: Progress) -> R:
+    """Runs the server's `workflow` against `members`, which live in `workers`, and returns its outcome."""
     outcomes: list[R] = []
-    ResidentGrid(workers, members).serve(server_app(plan, progress, outcomes.append))
+    ResidentGrid(workers, members).serve(server_app(workflow, progress, outcomes.append))
     return outcomes[0]
 
 

@@ -25,9 +25,9 @@ class _Resident:
     def gate(self) -> Gate:
         return self.participant.gate
 
-    def handle(self, request: Request, news: PendingResults) -> object:
+    def handle(self, request: Request, pending: PendingResults) -> object:
         try:
-            return self.participant.handle(request, news)
+            return self.participant.handle(request, pending)
         except OSError as error:
             self.disk_fault = error
             raise UserError("could not use its folder") from error

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from fedcarbon import __version__, state
-from fedcarbon.common.digests import digest
+from fedcarbon.state import digest
 from fedcarbon.storage.folder import listing
 
 LIBRARIES = (

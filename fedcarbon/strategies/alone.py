@@ -15,7 +15,8 @@ class Alone(Strategy):
         return state
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
-        trained = trainer.train(self.personalize(broadcast, memory))
+        # Not from the broadcast, since on its own a site may have other inputs than the one whose weights those are.
+        trained = trainer.train(memory["weights"] if memory else trainer.initial_weights())
         return trained.update(), {"weights": trained.weights}
 
     def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:

@@ -24,23 +24,14 @@ class Update:
     steps: PositiveInt
     loss: Annotated[FiniteFloat, Field(ge=0)]
 
-    @classmethod
-    def bare(cls, arrays: Arrays) -> "Update":
-        """With counts and a loss that say nothing."""
-        return cls(arrays, 1, 1, 0.0)
-
-    def weighted(self) -> Arrays:
-        """PrivacySpec whose sums over the sites give the mean delta and the mean loss."""
-        terms = {"delta": self.arrays["delta"], "loss": self.loss, "rows": 1}
-        return {key: np.asarray(self.rows * np.asarray(term, np.float64)) for key, term in terms.items()}
-
 
 Updates = Mapping[str, Update]  # by participant, in name order
-EVERYONE = ""  # stands for the sender of a mean
 
 
 @dataclass(frozen=True)
 class Trained:
+    """The outcome of a site's local steps. `weights` and `gradient` are flat vectors."""
+
     weights: Array
     gradient: Array  # of the loss alone, averaged over the steps
     rows: int
@@ -72,13 +63,20 @@ class Trainer(Protocol):
     def signature(self) -> Array:
         """A few unit-free numbers that describe how the site's series moves."""
 
-    def train(self, weights: Array, pull: GradientCorrection = ..., track: str = ...) -> Trained:
+    def initial_weights(self) -> Array:
+        """Untrained weights, drawn from the seed."""
+
+    def train(self, weights: Array, correction: GradientCorrection = ..., track: str = ...) -> Trained:
         """One round of local steps. Each `track` has its own optimiser state."""
 
 
 @dataclass(frozen=True)
 class Strategy(ABC):
-    """Rules are pure: the server's `state` and a site's `memory` go in and come out as arrays, so both can be saved."""
+    """A rule for training shared weights. Its dataclass fields are the `strategy.*` settings.
+
+    The methods are pure. The server's `state` and each site's `memory` go in and come out as named arrays, so both
+    can be saved. Weights are one flat vector.
+    """
 
     # What `aggregate` must see: the mean delta, each site's delta, or more. Privacy may not allow it.
     needs: ClassVar[Literal["mean", "deltas", "more"]] = "more"
@@ -89,6 +87,7 @@ class Strategy(ABC):
         """Raises `UserError` if the rule cannot work with so few updates in a round."""
 
     def start(self, weights: Array) -> Arrays:
+        """The server's first state, from untrained weights."""
         return {"weights": weights}
 
     def broadcast(self, state: Arrays, participant: str) -> Arrays:
@@ -104,6 +103,7 @@ class Strategy(ABC):
         """The next state. Updates have been checked for shape and finiteness."""
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
+        """One round at a site. Returns what it sends, and its next memory."""
         trained = trainer.train(broadcast["weights"])
         return trained.update(delta=trained.weights - broadcast["weights"]), memory
 
@@ -113,26 +113,29 @@ class Strategy(ABC):
 
 
 def stacked(updates: Updates, name: str = "delta") -> Array:
-    """(participants, weights), in float64."""
+    """The updates' arrays called `name`, as (participants, weights) in float64."""
     return np.stack([update.arrays[name] for update in updates.values()], dtype=np.float64)
 
 
 def shares(updates: Updates) -> Array:
+    """Each participant's share of all the rows."""
     rows = np.array([update.rows for update in updates.values()], dtype=np.float64)
     return rows / rows.sum()
 
 
 def weighted_sum(factors: Array, updates: Updates, name: str = "delta") -> Array:
+    """The sum of the updates' arrays, each times its entry of `factors` (participants,)."""
     # Not a matrix product, whose rounding depends on the number of threads.
     return (factors[:, None] * stacked(updates, name)).sum(axis=0)
 
 
 def mean_delta(updates: Updates) -> Array:
+    """The mean change of the weights, weighted by rows."""
     return weighted_sum(shares(updates), updates)
 
 
 def squared_distances(deltas: Array) -> Array:
-    """(participants, participants)."""
+    """Between the rows of `deltas` (participants, weights), as (participants, participants)."""
     return np.stack([((deltas - delta) ** 2).sum(axis=1) for delta in deltas])
 
 

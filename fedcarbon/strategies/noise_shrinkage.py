@@ -3,7 +3,7 @@
 The server sets t from the known noise. At t = 1 this is the strategy as it was, and at t = 0 it is `mode=local`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Strategy, Trainer, Update, Updates
@@ -15,6 +15,11 @@ _KEPT = "kept"  # in a site's memory
 @dataclass(frozen=True, kw_only=True)
 class NoiseShrinkage(Strategy):
     inner: Strategy
+    trust: float = 1.0  # t, at the server
+
+    @property
+    def needs(self) -> str:  # type: ignore[override]
+        return self.inner.needs
 
     def check(self, participants: int) -> None:
         self.inner.check(participants)
@@ -26,7 +31,10 @@ class NoiseShrinkage(Strategy):
         return self.inner.broadcast(state, participant)
 
     def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
-        return self.inner.aggregate(state, updates)
+        shrunk = {
+            site: replace(one, arrays={"delta": self.trust * one.arrays["delta"]}) for site, one in updates.items()
+        }
+        return self.inner.aggregate(state, shrunk)
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
         update, remembered = self.inner.train(*_as_the_site_has_them(broadcast, memory), trainer)

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedcarbon.common.seeds import generator
-from fedcarbon.models.base import Objective
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import GradientCorrection, Trained
+from fedcarbon.training.objective import Objective
 
 BETAS = 0.8, 0.99  # short memories, since the weights jump at every aggregation
 EPSILON = 1e-8
-_FREE = GradientCorrection()
+_NONE = GradientCorrection()
 
 
 @dataclass(frozen=True)
 class LocalTrainer:
+    """Trains on `objective` for one round. `seed` and `occasion` together fix its batches."""
+
     objective: Objective
     optimizers: dict[str, Arrays]  # by track; updated in place
     rate_scale: float
@@ -35,8 +37,11 @@ class LocalTrainer:
     def signature(self) -> Array:
         return self.objective.signature
 
+    def initial_weights(self) -> Array:
+        return self.objective.initial_weights()
+
     @np.errstate(over="ignore", invalid="ignore")  # the server refuses what diverged, and says so
-    def train(self, weights: Array, pull: GradientCorrection = _FREE, track: str = "shared") -> Trained:
+    def train(self, weights: Array, correction: GradientCorrection = _NONE, track: str = "shared") -> Trained:
         """Adam (Kingma and Ba, 2015) with decoupled weight decay (Loshchilov and Hutter, 2019)."""
         weights = weights.astype(np.float32)
         zeros = np.zeros_like(weights)
@@ -49,8 +54,10 @@ class LocalTrainer:
             loss, gradient = self.objective.gradient(weights, batch)
             losses.append(loss)
             total = total + gradient
-            if pull is not _FREE:
-                gradient = (gradient + pull.strength * (weights - pull.anchor) + pull.shift).astype(np.float32)
+            if correction is not _NONE:
+                gradient = (gradient + correction.strength * (weights - correction.anchor) + correction.shift).astype(
+                    np.float32
+                )
             count += 1
             first = BETAS[0] * first + (1 - BETAS[0]) * gradient
             second = BETAS[1] * second + (1 - BETAS[1]) * gradient**2

@@ -13,6 +13,9 @@ from panels import single, table
 
 import fedcarbon
 from fedcarbon import UserError
+from fedcarbon.aggregation import wire
+from fedcarbon.aggregation.messages import Contribution
+from fedcarbon.aggregation.rounds import COUNTS
 from fedcarbon.client.gate import Gate
 from fedcarbon.models.base import Prediction
 from fedcarbon.models.baselines import Repeater
@@ -123,9 +126,8 @@ def test_no_message_from_a_site_holds_its_observations(quick_run, sent):
 def test_in_local_mode_no_statistics_or_updates_leave(quick_run, sent):
     quick_run(table(), mode="local")
     training = [message for message in sent if message.metadata.message_type.startswith("train")]
-    assert training and not any(
-        len(record) for message in training for record in message.content.array_records.values()
-    )
+    sent_names = {key for message in training for key in wire.decode(message.content, "reply", Contribution).arrays}
+    assert sent_names == COUNTS.keys()
 
 
 def test_a_sites_log_has_a_line_for_each_reply(quick_run, sent):

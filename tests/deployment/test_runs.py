@@ -25,7 +25,8 @@ from fedcarbon.deployment.site.app import home_of
 from fedcarbon.deployment.site.executor import answer
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.ticket import Ticket
-from fedcarbon.job import Choice, Columns, Job, TableJob, TableTask, Task
+from fedcarbon.drivers.federated.task import Columns, TableTask
+from fedcarbon.job import Choice, Job, Task
 
 HYBRID = {"model": {"hidden": 4, "tree_exchanges": 3}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
 NAIVE = {"model": "naive", "horizon": 3}
@@ -84,7 +85,7 @@ class Link:
         return {path.name: path.read_bytes() for path in found}
 
     def ask(self, request, ticket=TICKET, route=None):
-        content = wire.encode(request=request, news=PendingResults(), ticket=ticket)
+        content = wire.encode(request=request, pending=PendingResults(), ticket=ticket)
         return answer(self.homes[2], Message(content, 2, route or request.route), context())
 
 
@@ -132,8 +133,8 @@ def test_a_site_too_short_to_forecast_keeps_its_history_for_the_next_update(link
 
 def test_a_site_that_holds_a_series_refuses_a_run_on_tables(link):
     columns = Columns("value", ("time",), ())
-    job = TableJob(model=Choice("least_squares"), columns=columns, fewest_rows=1)
-    assert "holds series" in link.ask(Prepare(job, TableTask(columns, 1), Phase("final", None, 1, 1.0))).error.reason
+    job = Job(model=Choice("least_squares"))
+    assert "unknown model" in link.ask(Prepare(job, TableTask(columns, 1), Phase("final", None, 1, 1.0))).error.reason
 
 
 def test_a_site_reads_its_file_once_and_rounds_do_not_rewrite_its_state(link, monkeypatch):

@@ -19,10 +19,10 @@ from fedcarbon.client.gate import Gate
 from fedcarbon.drivers.encoding import Encoding
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.federated import scaling
+from fedcarbon.drivers.federated.task import Columns, TableTask
 from fedcarbon.drivers.federated.training import trainer
 from fedcarbon.drivers.settings import parse
 from fedcarbon.drivers.training import train
-from fedcarbon.job import Columns, TableTask
 from fedcarbon.state import summed
 
 NUMBERS = ["year", "gdp", "heat"]
@@ -108,7 +108,7 @@ def test_a_site_on_its_own_has_scikit_learns_fit_of_its_rows_and_sends_only_its_
         expected = pooled(LinearRegression(), frame[frame["site"] == site]).predict(rows)
         np.testing.assert_allclose(predicted(fit, rows), expected, rtol=1e-9)
     assert fit.tested["rmse"] == pytest.approx(rmse(test, predicted(fit, test)))
-    assert {request.route for request, reply in sent if getattr(reply, "arrays", None)} == {"evaluate.score"}
+    assert {request.route for request, reply in sent if getattr(reply, "arrays", None)} == {"evaluate.backtest"}
 
 
 @given(st.integers(0, 99), st.sampled_from([1e-9, 1, 1e15]), st.sampled_from([0, -3, 1e6]), st.integers(1, 6))
@@ -118,7 +118,7 @@ def test_the_summed_encoding_is_that_of_the_pooled_rows_however_they_are_dealt(s
     rows, task = examples(frame), TableTask(Columns("co2", (*NUMBERS, "same", "blank", "none"), ("fuel",)), 1)
     dealt, results = [rows.take(part) for part in np.array_split(np.arange(20), sites)], {}
     for stage in scaling.stages(task):
-        results[stage] = summed([scaling.statistics(stage, task, [site], results) for site in dealt])
+        results[stage.name] = summed([stage.compute(task, [site], results) for site in dealt])
     expected = Encoding.of(rows.features)(rows.features)
     np.testing.assert_allclose(scaling.Scaling.of(task, results).encoding(rows.features), expected, atol=1e-7)
 
@@ -189,7 +189,7 @@ def test_no_value_rare_level_or_sum_of_a_tiny_site_leaves(sent):
     assert "secret" not in repr(sent) and "coal" in repr(sent)
     numbers = np.concatenate([array.ravel() for _, reply in sent for array in getattr(reply, "arrays", {}).values()])
     assert not np.isin(frame[[*NUMBERS, "co2"]], numbers).any()
-    assert sum(reply.arrays["gram"][0, 0] for request, reply in sent if vars(request).get("name") == "gram") == 298
+    assert sum(reply.arrays["gram"][0, 0] for request, reply in sent if vars(request).get("stage") == "gram") == 298
     assert fit.tested["rmse"] == pytest.approx(rmse(test[:298], predicted(fit, test[:298])))
     assert [note[:19] for note in fit.facts["notes"]] == ["tiny: fewer than 3 ", "2 test rows not in "]
     assert "secret" in fitted(frame, "ridge", fewest_rows=1).predictor.encoding.labels[0].levels

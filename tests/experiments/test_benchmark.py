@@ -69,7 +69,7 @@ def test_an_interrupted_benchmark_redoes_no_finished_cell_and_shares_features(do
     ran, features, attempt, step = [], [], schedule.attempt, HybridLearner.step
     monkeypatch.setattr(schedule, "attempt", lambda cell, *rest: ran.append(cell.name) or attempt(cell, *rest))
     monkeypatch.setattr(
-        HybridLearner, "step", lambda self, stage, results: features.append(stage) or step(self, stage, results)
+        HybridLearner, "step", lambda self, stage, results: features.append(stage.name) or step(self, stage, results)
     )
 
     def stop(activity, _):

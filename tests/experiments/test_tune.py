@@ -93,7 +93,7 @@ def test_a_trial_cannot_win_by_losing_a_site(tune, monkeypatch):
 
     def lossy(plan, *rest):
         outcome = simulate(plan, *rest)
-        if plan.job.model.options:
+        if plan.algorithm.job.model.options:
             del outcome.scores["Spain"]
         return outcome
 

@@ -10,10 +10,10 @@ from panels import single, sites, table
 
 import fedcarbon
 from fedcarbon import UserError, state
+from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.conf import catalog
 from fedcarbon.job import Choice, Task
 from fedcarbon.models import chronos
-from fedcarbon.models.base import ROUNDS
 from fedcarbon.models.windowed.windows import Windows, band
 from fedcarbon.training.trainer import LocalTrainer
 

@@ -31,9 +31,8 @@ def federate(data, exchanges):
         for name, (bins, targets) in data.items():
             residuals = targets - forest.predict(bins)
             sent += [boosting.leaf_sums(bins, residuals, results[-1])] if results else []
-            sent += [
-                boosting.propose(bins, residuals, slot, exchange) for slot in boosting.turns(exchange, names, name)
-            ]
+            slots = [slot for slot, proposer in enumerate(boosting.in_turn(exchange, names)) if proposer == name]
+            sent += [boosting.propose(bins, residuals, slot, exchange) for slot in slots]
         results.append(summed(sent))
         if exchange:
             forest = Forest.join([forest, boosting.grown(*results[-2:], exchanges)])

@@ -17,7 +17,7 @@ TINY = {"rounds": 2, "workers": 1, "horizon": 3, "model": {"hidden": 4, "head": 
 class Heard:
     site: str
     request: Request
-    news: PendingResults
+    pending: PendingResults
     reply: object  # or the text of an error
 
 
@@ -33,7 +33,7 @@ class Tap:
     def passes(self, message, answer):
         (kind,) = (kind for kind in REQUESTS if kind.route == message.metadata.message_type)
         reply = answer.error.reason if answer.has_error() else wire.decode(answer.content, "reply", kind.reply)
-        asked = wire.decode(message.content, "request", kind), wire.decode(message.content, "news", PendingResults)
+        asked = wire.decode(message.content, "request", kind), wire.decode(message.content, "pending", PendingResults)
         self.heard.append(Heard(NAMES[message.metadata.dst_node_id - 2], *asked, reply))
         return self.meddle(self.heard[-1]) is not False
 

@@ -29,7 +29,7 @@ def demand(link, **policy):
 def test_a_policy_is_read_from_the_kit(tmp_path):
     text = "role: site\nhost: example.org\nport: 1\nname: North\npolicy: {epsilon: %s, secagg: true}"
     (tmp_path / "kit.yaml").write_text(text % 3)
-    assert Home.of(SiteKit.open(tmp_path)).gate(TICKET).guard.policy == Policy(epsilon=3, secagg=True)
+    assert Home.of(SiteKit.open(tmp_path)).gate(TICKET).privacy.policy == Policy(epsilon=3, secagg=True)
     (tmp_path / "kit.yaml").write_text(text % -1)
     with pytest.raises(UserError, match=r"policy\.epsilon=-1"):
         SiteKit.open(tmp_path)
@@ -75,13 +75,13 @@ def test_a_deployed_secure_sum_has_the_local_runtimes_bytes(link):
 
 def test_private_terms_do_not_get_a_job_without_privacy_past_the_policy(link):
     demand(link, epsilon=8)
-    setup, terms = Prepare(Job(), Task(DAILY, 3), Phase("final", None, 1, 1.0)), PrivacySpec(Choice("dp"), "any", 0.1)
+    setup, spec = Prepare(Job(), Task(DAILY, 3), Phase("final", None, 1, 1.0)), PrivacySpec(Choice("dp"), "any", 0.1)
 
-    def ask(request, news):
-        content = wire.encode(request=request, news=news, ticket=TICKET)
+    def ask(request, pending):
+        content = wire.encode(request=request, pending=pending, ticket=TICKET)
         return answer(link.homes[2], Message(content, 2, request.route), context())
 
-    assert not ask(Describe(), PendingResults(terms=terms)).has_error()
-    assert "other privacy" in ask(setup, PendingResults(terms=terms)).error.reason
-    assert ask(Train(1, {}), PendingResults(restart=setup, terms=terms)).has_error()
+    assert not ask(Describe(), PendingResults(spec=spec)).has_error()
+    assert "other privacy" in ask(setup, PendingResults(spec=spec)).error.reason
+    assert ask(Train(1, {}), PendingResults(restart=setup, spec=spec)).has_error()
     assert not link.homes[2].workspace(TICKET).state.exists()

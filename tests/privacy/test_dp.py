@@ -6,11 +6,11 @@ from scipy import optimize, stats
 
 import fedcarbon
 from fedcarbon import UserError, state
-from fedcarbon.aggregation.messages import Backtest, Describe, Prepare, Step, Train
+from fedcarbon.aggregation.messages import Compute, Describe, Evaluate, Prepare, Train
 from fedcarbon.api.saved import SHARED
 from fedcarbon.client.participant import Participant
 from fedcarbon.privacy import gaussian
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import SharedModel
 
 CLIP = 0.01  # far shorter than a real update
 
@@ -26,7 +26,7 @@ def epsilon_for(mu, delta=1e-5):
 
 
 def releases(tap, site):
-    return [one for one in tap.of(Step | Train, site) if one.reply.arrays]
+    return [one for one in tap.of(Compute | Train, site) if one.reply.arrays]
 
 
 def values(heard):
@@ -46,11 +46,11 @@ def test_the_reported_epsilon_is_that_of_the_noise_on_the_wire(train, tap):
 def test_every_release_is_noised_for_its_cost_and_the_costs_make_up_the_reported_epsilon(train, tap):
     run = train(privacy=dp(epsilon=0.5))
     sent = releases(tap, "East")
-    assert [type(one.request) for one in sent] == [Step, Step, Train, Train, Train]
+    assert [type(one.request) for one in sent] == [Compute, Compute, Train, Train, Train]
     for one in sent:
-        sigma = 2 * (CLIP if isinstance(one.request, Train) else 1) / np.sqrt(one.news.terms.cost)
+        sigma = 2 * (CLIP if isinstance(one.request, Train) else 1) / np.sqrt(one.pending.spec.cost)
         assert 1e-9 < stats.chi2.cdf(np.sum((values(one) / sigma) ** 2), len(values(one))) < 1 - 1e-9
-    spent = np.sqrt(sum(one.news.terms.cost for one in sent))
+    spent = np.sqrt(sum(one.pending.spec.cost for one in sent))
     assert epsilon_for(spent) == pytest.approx(run.info["privacy"]["epsilon"], abs=1e-4)
 
 
@@ -84,7 +84,7 @@ def test_no_score_row_count_or_hash_is_sent_yet_the_owner_has_the_scores(train, 
     runs = [train(short, privacy="dp", model="naive") for _ in range(2)]
     assert len({one.reply.fingerprint for one in tap.of(Describe, "East")}) == 2
     assert tap.of(Prepare, "West")[0].reply.refused["West"].endswith("fewer found")
-    assert [one.reply.sites for one in tap.of(Backtest)] == [{}] * 6
+    assert [one.reply.arrays for one in tap.of(Evaluate)] == [{}] * 6
     assert runs[0].info["scores"] == train(short, model="naive").info["scores"]
 
 
@@ -95,12 +95,12 @@ def test_an_error_does_not_say_what_went_wrong(train, tap, monkeypatch):
     monkeypatch.setattr(Participant, "_step", fail)
     with pytest.raises(UserError, match="own output says why"):
         train(privacy="dp")
-    assert not any("123.4" in one.reply for one in tap.of(Step))
+    assert not any("123.4" in one.reply for one in tap.of(Compute))
 
 
 def test_a_lost_reply_and_an_interruption_are_replayed_and_charged_once(train, tap, tmp_path):
     def meddle(heard):
-        if heard.site == "East" and isinstance(heard.request, Step) and len(tap.of(Step, "East")) == 1:
+        if heard.site == "East" and isinstance(heard.request, Compute) and len(tap.of(Compute, "East")) == 1:
             return False
         if heard.site == "West" and isinstance(heard.request, Train) and len(tap.of(Train, "West")) == 2:
             raise KeyboardInterrupt
@@ -119,7 +119,7 @@ def test_an_update_sends_nothing_once_the_budget_is_spent_and_only_the_rest_if_i
     train, tap, frame, tmp_path
 ):
     first = train(privacy=dp())
-    paid = sum(one.news.terms.cost for one in releases(tap, "East"))
+    paid = sum(one.pending.spec.cost for one in releases(tap, "East"))
     tap.heard.clear()
     second = fedcarbon.update(first, frame, output=tmp_path / "second", workers=1)
     assert tap.of(Train) and not releases(tap, None)
@@ -128,7 +128,7 @@ def test_an_update_sends_nothing_once_the_budget_is_spent_and_only_the_rest_if_i
     assert np.array_equal(*(model.state["weights"] for model in models))
 
     third = fedcarbon.update(second, frame, privacy={"epsilon": 6}, output=tmp_path / "third", workers=1)
-    paid += sum(one.news.terms.cost for one in releases(tap, "East"))
+    paid += sum(one.pending.spec.cost for one in releases(tap, "East"))
     assert [epsilon_for(np.sqrt(paid)), third.info["privacy"]["epsilon"]] == pytest.approx([6, 6], abs=1e-4)
 
     fresh = frame[frame.site == "West"].assign(site="Fresh")
@@ -165,4 +165,4 @@ def test_under_heavy_noise_each_site_forecasts_as_it_would_alone(train, strategy
 def test_what_would_void_a_guarantee_is_refused_before_anything_is_released(train, tap, options, reason):
     with pytest.raises(UserError, match=reason):
         train(**options)
-    assert not tap.of(Step | Train)
+    assert not tap.of(Compute | Train)

@@ -7,11 +7,12 @@ from flwr.common import bytes_to_ndarray
 from scipy import stats
 
 from fedcarbon import UserError, state
-from fedcarbon.aggregation.messages import Mask, Step, Train
+from fedcarbon.aggregation.messages import Compute, Mask, Train
+from fedcarbon.aggregation.rounds import COUNTS, ROWS
 from fedcarbon.api.saved import SHARED
 from fedcarbon.privacy import masking, secagg_records
 from fedcarbon.privacy.fixed_point import MODULUS
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import SharedModel
 
 
 def shared(run):
@@ -23,20 +24,20 @@ def stage(heard):
 
 
 def in_round(heard, number):
-    return heard.news.terms and heard.news.terms.release == f"backtest fit, round {number}"
+    return heard.pending.spec and heard.pending.spec.release == f"backtest fit, round {number}"
 
 
 def test_it_matches_plain_fedavg_and_no_message_holds_a_sites_values(train, tap):
     plain = train(rounds=1)
-    secrets = [array for one in tap.of(Step | Train) for array in one.reply.arrays.values() if array.size > 30]
+    secrets = [array for one in tap.of(Compute | Train) for array in one.reply.arrays.values() if array.size > 30]
     tap.heard.clear()
     masked = train(rounds=1, privacy="secagg")
     assert np.abs(shared(masked).state["weights"] - shared(plain).state["weights"]).max() < 1e-5
     assert np.allclose(masked.backtest.forecast, plain.backtest.forecast, rtol=1e-6)
     assert masked.info["losses"]["backtest"] == pytest.approx(plain.info["losses"]["backtest"])
 
-    assert all(array.size <= 3 for one in tap.of(Step | Train) for array in one.reply.arrays.values())
-    assert {(one.reply.rows, one.reply.steps, one.reply.loss) for one in tap.of(Train)} == {(1, 1, 0)}
+    assert all(array.size <= 3 for one in tap.of(Compute | Train) for array in one.reply.arrays.values())
+    assert all(one.reply.arrays[count].size == 0 for one in tap.of(Train) for count in COUNTS)
     received = b"".join(array.tobytes() for one in tap.heard for array in state.pack(one.reply)[1].values())
     pieces = [array.ravel()[array.ravel() != 0][:2] for array in secrets if array.any()]
     assert pieces and not any(piece.astype(kind).tobytes() in received for piece in pieces for kind in "fd")
@@ -57,7 +58,7 @@ def test_a_site_that_drops_out_leaves_the_mean_of_those_whose_values_arrived(tra
     tap.meddle = lambda heard: None
     train(model=model)
     first = [one for one in tap.of(Train)[:4] if one.site != "North" or lost == "unmask"]
-    mean = np.average([one.reply.arrays["delta"] for one in first], 0, [one.reply.rows for one in first])
+    mean = np.average([one.reply.arrays["delta"] for one in first], 0, [one.reply.arrays[ROWS] for one in first])
     assert np.abs(masked - first[0].request.broadcast["weights"] - mean).max() < 1e-8
 
 
@@ -72,8 +73,8 @@ def test_below_the_threshold_no_mask_comes_off_and_the_model_is_kept(train, tap)
 def test_an_array_that_too_few_sites_still_hold_is_left_out_of_the_sum(train, tap):
     """Three sites are old enough to share a calendar, and one of them is lost."""
     tap.meddle = lambda heard: not (heard.site == "East" and stage(heard) == "collect_masked_vectors")
-    sums = shared(train(privacy="secagg", model={"lstm": False, "head": "none"})).sums
-    assert tap.of(Step, "North")[0].reply.arrays and not sums["calendar"] and sums["dynamics"]["/sites"] == 3
+    sums = shared(train(privacy="secagg", model={"lstm": False, "head": "none"})).results
+    assert tap.of(Compute, "North")[0].reply.arrays and not sums["calendar"] and sums["dynamics"]["/sites"] == 3
 
 
 def test_a_sum_that_was_interrupted_as_its_masks_came_off_is_not_made_again(train, tap, tmp_path):
@@ -85,10 +86,10 @@ def test_a_sum_that_was_interrupted_as_its_masks_came_off_is_not_made_again(trai
     tap.meddle = meddle
     with pytest.raises(KeyboardInterrupt):
         train(**options)
-    opened = tap.heard[-1].news.terms
+    opened = tap.heard[-1].pending.spec
     tap.heard, tap.meddle = [], lambda heard: None
     assert "not summed a second time" in str(train(**options).info["notes"])
-    assert tap.of(Mask) and opened not in [one.news.terms for one in tap.of(Mask)]
+    assert tap.of(Mask) and opened not in [one.pending.spec for one in tap.of(Mask)]
 
 
 def test_an_update_beyond_the_range_is_kept_out_and_named_rather_than_clipped(train):
@@ -104,7 +105,7 @@ def test_with_dp_the_sum_holds_at_least_the_whole_noise(train, tap, noise, draws
     first, second = tap.of(Train, "East")[:2]
     before, after = first.request.broadcast, second.request.broadcast
     total = 4 * (after["weights"] - before["weights"]) / before["trust"]
-    assert np.std(total) == pytest.approx(np.sqrt(draws / first.news.terms.cost), rel=0.07)
+    assert np.std(total) == pytest.approx(np.sqrt(draws / first.pending.spec.cost), rel=0.07)
     assert run.info["privacy"]["epsilon"] == pytest.approx(1, abs=1e-4)
 
 

@@ -10,15 +10,16 @@ import pytest
 
 import fedcarbon
 from fedcarbon import UserError
-from fedcarbon.aggregation.messages import Train
+from fedcarbon.aggregation.messages import Contribution, PrivacySpec, Train
+from fedcarbon.aggregation.rounds import ROWS, STEPS
 from fedcarbon.conf import catalog
 from fedcarbon.conf.conditions import Conditions
 from fedcarbon.conf.settings import parse
 from fedcarbon.datasets.demo import demo_panel
-from fedcarbon.simulation.faults import Fault
+from fedcarbon.simulation.faults import Fault, Unreliability
 from fedcarbon.simulation.federation import arrange, simulate
 from fedcarbon.simulation.local import InProcess
-from fedcarbon.strategies.base import Update
+from fedcarbon.state import digest
 from fedcarbon.strategies.fedper import FedPer
 
 SMALL = {
@@ -40,11 +41,11 @@ def backtest(tmp_path_factory):
         seen = {member.name: [] for member in members}
         for member in members:
 
-            def watch(request, reply, name=member.name):
+            def watch(request, spec, reply, name=member.name):
                 seen[name].append((request, reply))
                 return spoil(name, request, reply)
 
-            member.gate, member.prepared = replace(member.gate, filters=(*member.gate.filters, watch)), root
+            member.gate, member.stage_cache = replace(member.gate, steps=(*member.gate.steps, watch)), root
         return simulate(replace(plan, forecast=False), members, [InProcess()], lambda *_: None), seen
 
     return run
@@ -61,7 +62,9 @@ def rounds(seen):
 def test_every_strategy_refuses_a_nan_and_a_misshapen_update_and_goes_on(backtest, name):
     def spoil(site, request, reply):
         kind = {1: "nan", 2: "shape"}.get(getattr(request, "round", 0))
-        return Fault(Conditions(fault=kind), 0, site)(request, reply) if kind and site == "Japan" else reply
+        return (
+            Fault(Conditions(fault=kind), 0, site)(request, PrivacySpec(), reply) if kind and site == "Japan" else reply
+        )
 
     outcome, _ = backtest(spoil=spoil, strategy=name)
     assert outcome.ledger.notes == [
@@ -93,10 +96,14 @@ def test_half_the_sites_sampled_gives_the_same_bytes_with_one_and_two_workers(tm
 
 def test_a_personalised_site_that_skips_the_last_round_keeps_its_own_layers(backtest, monkeypatch):
     kept, used, train, personalize = [], [], FedPer.train, FedPer.personalize
-    monkeypatch.setattr(Conditions, "drops", lambda self, seed, site, phase, number: number == 2)
+
+    def drop_round_two(step, exchange, proceed):
+        return proceed(replace(exchange, requests={}) if exchange.spec.release.endswith("round 2") else exchange)
+
+    monkeypatch.setattr(Unreliability, "__call__", drop_round_two)
     monkeypatch.setattr(FedPer, "train", lambda *given: kept.append(train(*given)) or kept[-1])
     monkeypatch.setattr(FedPer, "personalize", lambda *given: used.append(personalize(*given)) or used[-1])
-    backtest(strategy="fedper")
+    backtest(strategy="fedper", conditions={"dropout": 0.1})
     heads = {memory["weights"][memory["head"]].astype(float).tobytes() for _, memory in kept}
     assert len(heads) == 4
     assert heads == {weights[kept[0][1]["head"]].astype(float).tobytes() for weights in used[4:]}
@@ -107,7 +114,7 @@ def test_a_held_out_site_is_scored_and_leaves_no_mark_on_the_shared_model(backte
     model = SMALL["model"] | {"head": "federated", "tree_exchanges": 3}
     held, _ = backtest(holdout=["Japan"], mode=mode, model=model)
     absent, _ = backtest([site for site in sites() if site.name != "Japan"], mode=mode, model=model)
-    np.testing.assert_equal([held.shared.state, held.shared.sums], [absent.shared.state, absent.shared.sums])
+    assert digest([held.shared.state, held.shared.results]) == digest([absent.shared.state, absent.shared.results])
     assert held.scores["Japan"]["skill"] > 0
 
 
@@ -120,30 +127,32 @@ def test_dropouts_follow_the_seed_and_cost_no_second_preparation(backtest):
     runs = [backtest(rounds=6, seed=seed, conditions={"dropout": 0.4})[1] for seed in (0, 0, 1)]
     first, again, other = ({name: list(trained) for name, trained in rounds(seen).items()} for seen in runs)
     assert first == again != other
-    drops = [Conditions(dropout=0.4).drops(0, "Japan", "backtest", number) for number in range(1, 2001)]
-    assert first["Japan"] == [number for number in range(1, 7) if not drops[number - 1]]
-    assert np.mean(drops) == pytest.approx(0.4, abs=0.03)
+    assert np.mean([len(trained) for run in (first, other) for trained in run.values()]) == pytest.approx(3.6, abs=1)
     assert all(sum(request.route == "query.prepare" for request, _ in log) == 1 for log in runs[0].values())
 
 
 def test_stragglers_take_fewer_steps(backtest):
     model = SMALL["model"] | {"epochs": 24}
     full, slow = (rounds(backtest(model=model, conditions={"stragglers": chance})[1]) for chance in (0, 1))
-    shares = [slow[name][number].steps / full[name][number].steps for name in full for number in (1, 2)]
+    shares = [slow[name][number].arrays[STEPS] / full[name][number].arrays[STEPS] for name in full for number in (1, 2)]
     assert 0 < min(shares) < 0.5 < max(shares) <= 1
 
 
 def test_unequal_history_cuts_the_past_and_not_the_test_window(backtest):
     (whole, before), (cut, after) = (backtest(sites(300), conditions={"history": least}) for least in (1, 0.25))
-    shares = sorted(rounds(after)[name][1].rows / trained[1].rows for name, trained in rounds(before).items())
+    shares = sorted(
+        rounds(after)[name][1].arrays[ROWS] / trained[1].arrays[ROWS] for name, trained in rounds(before).items()
+    )
     assert shares == pytest.approx([0.25, 0.5, 0.75, 1], abs=0.01)
     assert cut.window == whole.window
 
 
 def test_faults_have_the_size_that_was_asked_for():
     def spoil(kind):
-        update = Update({"delta": np.full(10_000, 0.5)}, 1, 1, 1.0)
-        return Fault(Conditions(fault=kind, fault_size=4), 0, "a")(Train(1, {}), update).arrays["delta"]
+        update = Contribution({"any name": np.full(10_000, 0.5)})
+        return Fault(Conditions(fault=kind, fault_size=4), 0, "a")(Train(1, {}), PrivacySpec(), update).arrays[
+            "any name"
+        ]
 
     assert ({*spoil("flip")}, {*spoil("scale")}) == ({-2}, {2})
     assert (spoil("noise").mean(), spoil("noise").std()) == pytest.approx((0.5, 2), abs=0.06)

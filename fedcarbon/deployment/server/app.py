@@ -17,6 +17,7 @@ from fedcarbon.api.saved import SHARED
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import validate
 from fedcarbon.common.wording import listed
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.datasets.series import Panel
 from fedcarbon.deployment.provisioning.kits import ServerKit
 from fedcarbon.deployment.server.grid import PatientGrid
@@ -25,9 +26,9 @@ from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.server.service import KIT_VARIABLE
 from fedcarbon.deployment.ticket import RUNS, Ticket
 from fedcarbon.job import Job
-from fedcarbon.server.app import Outcome, Plan, server_app
+from fedcarbon.server.app import server_app
 from fedcarbon.server.checkpoint import Checkpoint, resume
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import ForecastWorkflow, Outcome, SharedModel
 from fedcarbon.storage.folder import WORK, building, checkpoint_in
 
 app = ServerApp()
@@ -57,7 +58,8 @@ def coordinate(grid: Grid, context: Context, config: RunConfig, home: Path, rost
         progress("waiting for sites", 0.0)
         absent = _muster(patient, config, settings.job, roster, checkpoint_in(folder))
         outcomes: list[Outcome] = []
-        server_app(Plan(settings.job, saved, checkpoint_in(folder)), progress, outcomes.append)(patient, context)
+        workflow = ForecastWorkflow(algorithm_of(settings.job), saved, checkpoint_in(folder))
+        server_app(workflow, progress, outcomes.append)(patient, context)
         if absent:
             outcomes[0].ledger.note(f"{listed(absent)}: not connected when the run began or resumed, so left out")
         state.save(folder / SHARED, outcomes[0].shared)

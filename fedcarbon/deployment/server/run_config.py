@@ -10,13 +10,13 @@ import yaml
 from pydantic import Field, PositiveInt
 
 from fedcarbon import api
-from fedcarbon.common.digests import digest
 from fedcarbon.common.errors import UserError
-from fedcarbon.conf.algorithms import check_privacy
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Settings, parse
 from fedcarbon.deployment.ticket import RunName
 from fedcarbon.server.checkpoint import FREE
+from fedcarbon.state import digest
 
 _NOT_HERE = {
     "data": "each site sets its own data, with `fedcarbon deploy site`",
@@ -50,7 +50,7 @@ class RunConfig:
         settings = api.continuing(runs / self.earlier, tree) if self.earlier else parse(tree)
         if settings.mode == "centralized":
             raise UserError("mode=centralized needs all the data in one place; use federated or local")
-        check_privacy(settings)
+        algorithm_of(settings).check()
         return settings
 
     def target(self, runs: Path) -> Path:

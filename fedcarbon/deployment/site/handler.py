@@ -12,16 +12,17 @@ from threadpoolctl import threadpool_limits
 
 from fedcarbon import state
 from fedcarbon.aggregation import wire
-from fedcarbon.aggregation.messages import Backtest, Describe, Forecast, PendingResults, Prepare, Request
+from fedcarbon.aggregation.messages import Conclude, Describe, Evaluate, PendingResults, Prepare, Request
 from fedcarbon.client.gate import Gate
 from fedcarbon.client.participant import Participant, ParticipantState
-from fedcarbon.common.digests import digest
+from fedcarbon.client.series import series_participant
 from fedcarbon.common.errors import UserError
+from fedcarbon.conf.algorithms import CatalogResolver
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
 from fedcarbon.deployment.ticket import Ticket, check_version
-from fedcarbon.simulation.federation import participants
+from fedcarbon.state import digest
 from fedcarbon.storage.results import Run
 
 log = logging.getLogger(__name__)
@@ -43,33 +44,34 @@ class SiteHandler:
     def gate(self) -> Gate:
         return self.home.gate(self.ticket)
 
-    def handle(self, request: Request, news: PendingResults) -> object:
+    def handle(self, request: Request, pending: PendingResults) -> object:
         try:
             if not self.ticket:
                 raise UserError("the message names no valid run; start runs with `fedcarbon deploy run`")
             check_version(self.ticket.version)
             with threadpool_limits(1):  # as in the local runtime, whose results these must equal
-                return self._answer(self.ticket, request, news)
+                return self._answer(self.ticket, request, pending)
         except UserError as error:
             log.warning("Refused %s: %s", request.route, error)
             raise
 
-    def _answer(self, ticket: Ticket, request: Request, news: PendingResults) -> object:
+    def _answer(self, ticket: Ticket, request: Request, pending: PendingResults) -> object:
         space = self.home.workspace(ticket)
         if isinstance(request, Describe) or not space.intake.exists():
             self._begin(ticket, space)
         with _private("load its state"):
             intake = state.load(space.intake, Intake)
-            (participant,) = participants(intake.panel().sites, "federated", space.run, intake.saved)
+            sites = intake.panel().sites
+            participant = series_participant(self.home.name, sites, space.run, CatalogResolver(), intake.saved)
             if isinstance(request, Describe):
-                return participant.handle(request, news)
-            before = None if isinstance(request, Prepare) or news.restart else _restore(participant, space.state)
-        reply = participant.handle(request, news)
+                return participant.handle(request, pending)
+            before = None if isinstance(request, Prepare) or pending.restart else _restore(participant, space.state)
+        reply = participant.handle(request, pending)
         if digest(participant.state) != before:  # a round of training leaves it as it was
             state.save(space.state, participant.state)
-        if isinstance(request, Backtest):
+        if isinstance(request, Evaluate):
             state.save(space.window, request.window)
-        if isinstance(request, Forecast):
+        if isinstance(request, Conclude):
             from fedcarbon.deployment.site.publishing import publish
 
             with _private("write its results"):

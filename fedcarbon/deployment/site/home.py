@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedcarbon.client.gate import Gate
+from fedcarbon.conf.algorithms import privacy_of
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning.kits import SiteKit
 from fedcarbon.deployment.site.workspace import Workspace
@@ -29,7 +30,10 @@ class Home:
     def gate(self, ticket: Ticket | None) -> Gate:
         """Its logs lie outside the runs' folders, and so cover those runs too that were never finished."""
         run, space = (ticket.name, self.workspace(ticket)) if ticket else (_NO_RUN, Workspace(self.work / _NO_RUN))
-        return Gate(self.folder / "sent" / f"{run}.jsonl", PrivacyFilter(space.outbox, self.ledger, run, self.policy))
+        return Gate(
+            self.folder / "sent" / f"{run}.jsonl",
+            PrivacyFilter(privacy_of, space.outbox, self.ledger, run, self.policy),
+        )
 
     @property
     def ledger(self) -> BudgetLedger:

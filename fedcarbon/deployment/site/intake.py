@@ -24,7 +24,7 @@ class Intake:
     @classmethod
     def read(cls, name: str, data: DataSettings, earlier: Path | None) -> "Intake":
         from fedcarbon.api.saved import SHARED, resume
-        from fedcarbon.server.stages import SharedModel
+        from fedcarbon.server.forecasting import SharedModel
 
         shared = state.load(earlier / SHARED, SharedModel) if earlier and earlier.exists() else None
         data, panel = own_panel(name, replace(data, frequency=shared.task.frequency) if shared else data)

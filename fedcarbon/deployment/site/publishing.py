@@ -9,23 +9,20 @@ import numpy as np
 from fedcarbon import state
 from fedcarbon.aggregation.federation import Ledger
 from fedcarbon.aggregation.messages import Window
+from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.api.record import Recorder
 from fedcarbon.api.review import review
 from fedcarbon.api.saved import SHARED, Continuation
-from fedcarbon.client.data import series_setup
 from fedcarbon.client.participant import ParticipantState
 from fedcarbon.client.site import SiteFiles
-from fedcarbon.conf.algorithms import strategy_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.settings import Settings
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
 from fedcarbon.deployment.ticket import Ticket
-from fedcarbon.models.base import ROUNDS
 from fedcarbon.privacy.account import Account
-from fedcarbon.privacy.settings import privacy_of
-from fedcarbon.server.app import Outcome
-from fedcarbon.server.stages import SharedModel
+from fedcarbon.server.forecasting import Outcome, SharedModel
 from fedcarbon.storage.folder import building
 
 
@@ -54,7 +51,7 @@ def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final:
 
 def _shared(final: ParticipantState, spent: float) -> SharedModel:
     """As the site knows it: the sums that it was told, the weights that it ended with, and what it paid."""
-    (job, task), sums = series_setup(final.setup), dict(final.results)
-    trained = sums.pop(ROUNDS, None)
-    weights = strategy_of(job).start(trained["weights"].astype(np.float64)) if trained else {}
-    return SharedModel(job, task, sums, weights, Account.of(privacy_of(job.privacy), spent))
+    algorithm, results = algorithm_of(final.setup.job), dict(final.results)
+    trained = results.pop(ROUNDS.name, None)
+    weights = algorithm.strategy.start(trained["weights"].astype(np.float64)) if trained else {}
+    return SharedModel(algorithm.job, final.setup.task, results, weights, Account.of(algorithm.privacy, spent))

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Prepare, Request, Score, SiteInfo, Statistics
+from fedcarbon.aggregation.messages import Evaluate, Prepare, SiteInfo
+from fedcarbon.aggregation.stage import ROUNDS
+from fedcarbon.algorithm import Algorithm
 from fedcarbon.client.data import Fitted
 from fedcarbon.client.site import SiteFiles
-from fedcarbon.common.errors import UserError
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.federated import errors
-from fedcarbon.job import TableJob, TableTask
-from fedcarbon.models.base import ROUNDS
+from fedcarbon.drivers.federated.task import TableTask
+from fedcarbon.state import Arrays
 
 OVERHEAD = 2000  # rows that take as long as the messages of one participant
 
@@ -27,9 +28,13 @@ class SiteRows:
 
 @dataclass(frozen=True)
 class TableData:
+    """The `ClientData` of sites that hold rows of a table."""
+
     sites: Mapping[str, SiteRows]
     folder: Path  # the run's
 
+    task_type = TableTask
+    score_stage = errors.ERRORS
     fingerprint = ""  # a run on tables is never resumed
 
     @property
@@ -39,29 +44,24 @@ class TableData:
     def describe(self) -> tuple[SiteInfo, ...]:
         return ()
 
-    def training(self, setup: Prepare) -> tuple[dict[str, Examples], dict[str, str]]:
-        fewest = _job(setup)[1].fewest_rows
+    def training(self, algorithm: Algorithm, setup: Prepare) -> tuple[dict[str, Examples], dict[str, str]]:
+        fewest = algorithm.model.rows_needed(setup.task)
         ready = {name: rows.training for name, rows in self.sites.items() if len(rows.training) >= fewest}
         return ready, {name: f"fewer than {fewest} training rows" for name in self.sites if name not in ready}
 
-    def use(self, request: Request, fitted: Fitted) -> Statistics:
-        """Sums its errors, and saves the model if it may differ from the shared one."""
-        if not isinstance(request, Score):
-            raise UserError(f"this site does not answer {request.route}")
-        job, task = _job(fitted.setup)
-        alone, unit = job.mode == "local", errors.unit(job, task, fitted.results)
+    def evaluate(self, request: Evaluate, fitted: Fitted) -> Arrays:
+        pooled = fitted.algorithm.pools
+        unit = errors.unit(pooled, fitted.task, fitted.results)
         total = errors.sums(np.zeros(0), np.zeros(0), unit)
-        own = fitted.sites if alone or (ROUNDS in fitted.results and job.mode == "federated") else ()
-        tests = [rows.test for rows in self.sites.values() if len(rows.test) >= task.fewest_rows]
-        if own or (tests and not alone):
-            predictor = fitted.learner.model.predictor(task, fitted.results)
-            for name in own:
-                state.save(SiteFiles(self.folder, name).model, predictor)
-            total = sum((errors.sums(test.target, predictor(test.features), unit) for test in tests), total)
-        return Statistics({request.name: total})
+        tests = {name: rows.test for name, rows in self.sites.items() if len(rows.test) >= fitted.task.fewest_rows}
+        if tests and (pooled or fitted.sites):
+            predictor = fitted.model_of(next(iter(tests)))  # a participant's sites all have the same
+            total = sum((errors.sums(test.target, predictor(test.features), unit) for test in tests.values()), total)
+        return {errors.ERRORS.name: total}
 
-
-def _job(setup: Prepare) -> tuple[TableJob, TableTask]:
-    if not isinstance(setup.job, TableJob) or not isinstance(setup.task, TableTask):
-        raise UserError("this site holds a table, and the run is for series")
-    return setup.job, setup.task
+    def conclude(self, fitted: Fitted) -> None:
+        """Saves the sites' models where they may differ from the shared one."""
+        mode = fitted.algorithm.job.mode
+        if mode == "local" or (mode == "federated" and ROUNDS.name in fitted.results):
+            for name in fitted.sites:
+                state.save(SiteFiles(self.folder, name).model, fitted.model_of(name))

@@ -2,19 +2,22 @@
 
 import numpy as np
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.drivers.encoding import Number
 from fedcarbon.drivers.federated.scaling import Scaling
+from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.drivers.scores import adjusted
-from fedcarbon.job import TableJob, TableTask
-from fedcarbon.models.base import Results
 from fedcarbon.state import Array
 
+ERRORS = Stage("errors", Schema({"errors": ArraySpec((7,), required=True)}))  # the array that `sums` makes
 CONSTANT = 1e-12  # a target whose variance is less than this share of its mean square
 
 
-def unit(job: TableJob, task: TableTask, results: Results) -> Number:
+def unit(pooled: bool, task: TableTask, results: Results) -> Number:
     """The sums are of the standardised target, so that they fit in a secure sum. Sites on their own share no scale."""
-    return Number("", 0.0, 1.0) if job.mode == "local" else Scaling.of(task, results).target
+    return Scaling.of(task, results).target if pooled else Number("", 0.0, 1.0)
 
 
 def sums(actual: Array, predicted: Array, unit: Number) -> Array:

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
-from fedcarbon.job import TableTask
-from fedcarbon.models.base import Results
+from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.models.estimators.formulas import Linear
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Strength
 
 GRAM = "gram"
+GRAM_STAGE = Stage(GRAM, Schema({GRAM: ArraySpec((None, None), required=True)}))
 # A direction with less variation is taken for none: as a share of the largest, and above a secure sum's rounding.
 LEAST_SHARE, LEAST = 1e-12, 1e-7
 
@@ -21,10 +24,10 @@ LEAST_SHARE, LEAST = 1e-12, 1e-7
 class LeastSquares(TableModel):
     alpha: Strength = 0.0
 
-    def own_stages(self, task: TableTask) -> tuple[str, ...]:
-        return (GRAM,)
+    def own_stages(self, task: TableTask) -> tuple[Stage, ...]:
+        return (GRAM_STAGE,)
 
-    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
+    def step(self, stage: Stage, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         return gram(rows)
 
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Linear:

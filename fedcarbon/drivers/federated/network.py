@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
-from fedcarbon.job import TableTask
-from fedcarbon.models.base import ROUNDS, Objective, Results
+from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.models.estimators.formulas import Body, Formula
 from fedcarbon.state import Arrays
 from fedcarbon.strategies.base import Rate, Strength
+from fedcarbon.training.objective import Objective
 
 if TYPE_CHECKING:
     from fedcarbon.drivers.regressors.neural import NeuralRegressor
@@ -27,10 +29,10 @@ class FederatedNetwork(TableModel):
     learning_rate: Rate | None = None
     weight_decay: Strength | None = None
 
-    def own_stages(self, task: TableTask) -> tuple[str, ...]:
-        return "features", ROUNDS
+    def own_stages(self, task: TableTask) -> tuple[Stage, ...]:
+        return Stage("features"), ROUNDS
 
-    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
+    def step(self, stage: Stage, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
         rows.kept = self._estimator(task).objective(rows.x, rows.y)
         return {}
 
@@ -38,7 +40,7 @@ class FederatedNetwork(TableModel):
         return rows.kept
 
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Formula:
-        return self._estimator(task).formula_of(results[ROUNDS]["weights"])
+        return self._estimator(task).formula_of(results[ROUNDS.name]["weights"])
 
     def _estimator(self, task: TableTask) -> "NeuralRegressor":
         from fedcarbon.drivers.regressors.neural import NeuralRegressor

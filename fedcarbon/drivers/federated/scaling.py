@@ -4,45 +4,79 @@ Each sum is in a unit that the one before has found. So none loses digits to a l
 products fits in a secure sum like any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.drivers.encoding import Encoding, Label, Number, levels_of, passes, precision_of
 from fedcarbon.drivers.examples import Examples
+from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.drivers.predictor import Predictor
-from fedcarbon.job import TableTask
-from fedcarbon.models.base import Results
 from fedcarbon.models.estimators.formulas import Formula, Sum
 from fedcarbon.state import Array, Arrays, summed
 
 CONSTANT = 1e-12  # a column whose deviation is less than this share of its size
 
 
-def stages(task: TableTask) -> tuple[str, ...]:
-    """The products of the numbers are what blanks are filled from."""
-    products = range(passes(len(task.columns.numbers), task.columns.blanks))
-    return "sizes", "means", "spreads", *(f"products {number}" for number in products)
+@dataclass(frozen=True, kw_only=True)
+class ScalingStage(Stage):
+    """A stage of the scaling. `compute` makes a participant's arrays from the task, its sites and earlier results."""
+
+    compute: Callable[[TableTask, Sequence[Examples], Results], Arrays]
 
 
-def statistics(stage: str, task: TableTask, sites: Sequence[Examples], results: Results) -> Arrays:
+def stages(task: TableTask) -> tuple[ScalingStage, ...]:
     """The first three stages' sums have a column for each of the task's numbers, and one more for the target."""
-    if stage.startswith("products"):
-        numbers = Scaling.of(replace(task, columns=replace(task.columns, categories=())), results).encoding
-        whole = np.vstack([numbers(site.features) for site in sites])[:, : len(task.columns.numbers)]
-        return {"sums": whole.T @ whole}
+    numbers = len(task.columns.numbers)
+
+    def sums(*shape: int) -> Schema:
+        return Schema({"sums": ArraySpec(shape, required=True)})
+
+    level_counts = ArraySpec((), low=0, whole=True)
+    return (
+        ScalingStage("sizes", replace(sums(3, numbers + 1), others=level_counts), compute=_size_sums),
+        ScalingStage("means", sums(2, numbers + 1), compute=_mean_sums),
+        ScalingStage("spreads", sums(2, numbers + 1), compute=_spread_sums),
+        *(ScalingStage(name, sums(numbers, numbers), compute=_product_sums) for name in _product_stages(task)),
+    )
+
+
+def _product_stages(task: TableTask) -> list[str]:
+    """The products of the numbers are what blanks are filled from."""
+    return [f"products {number}" for number in range(passes(len(task.columns.numbers), task.columns.blanks))]
+
+
+def _values(task: TableTask, sites: Sequence[Examples]) -> tuple[Array, Array]:
+    """The numbers and the target as (rows, columns), and the logarithms of their sizes."""
     values = np.vstack([np.column_stack([site.features[[*task.columns.numbers]], site.target]) for site in sites])
-    logs = np.log(np.where(values == 0, np.nan, np.abs(values)))
-    if stage == "sizes":
-        levels = summed(_levels(task, site) for site in sites)
-        return {"sums": np.nansum([~np.isnan(values), ~np.isnan(logs), logs], axis=1), **levels}
-    typical = _mean_log(results)
-    if stage == "means":
-        return {"sums": np.nansum([values, np.abs(values)], axis=1) / np.exp(typical)}
-    centre, size = _means(results)
-    return {"sums": np.nansum([((values - centre) / size) ** 2, (logs - typical) ** 2], axis=1)}
+    return values, np.log(np.where(values == 0, np.nan, np.abs(values)))
+
+
+def _size_sums(task: TableTask, sites: Sequence[Examples], results: Results) -> Arrays:
+    values, logs = _values(task, sites)
+    levels = summed(_levels(task, site) for site in sites)
+    return {"sums": np.nansum([~np.isnan(values), ~np.isnan(logs), logs], axis=1), **levels}
+
+
+def _mean_sums(task: TableTask, sites: Sequence[Examples], results: Results) -> Arrays:
+    values, _ = _values(task, sites)
+    return {"sums": np.nansum([values, np.abs(values)], axis=1) / np.exp(_mean_log(results))}
+
+
+def _spread_sums(task: TableTask, sites: Sequence[Examples], results: Results) -> Arrays:
+    (values, logs), (centre, size) = _values(task, sites), _means(results)
+    return {"sums": np.nansum([((values - centre) / size) ** 2, (logs - _mean_log(results)) ** 2], axis=1)}
+
+
+def _product_sums(task: TableTask, sites: Sequence[Examples], results: Results) -> Arrays:
+    numbers = Scaling.of(replace(task, columns=replace(task.columns, categories=())), results).encoding
+    whole = np.vstack([numbers(site.features) for site in sites])[:, : len(task.columns.numbers)]
+    return {"sums": whole.T @ whole}
 
 
 @dataclass(frozen=True)
@@ -64,9 +98,7 @@ class Scaling:
             for at, name in enumerate([*task.columns.numbers, task.columns.target])
         )
         labels = (Label(name, _named(results["sizes"], at)) for at, name in enumerate(task.columns.categories))
-        products = [
-            results[stage]["sums"] for stage in stages(task) if stage.startswith("products") and stage in results
-        ]
+        products = [results[name]["sums"] for name in _product_stages(task) if name in results]
         encoding = Encoding(tuple(numbers), tuple(labels), precision_of(products[-1], filled[-1]) if products else None)
         return cls(encoding, target, np.stack([_mean_log(results), log_spreads])[:, :-1])
 
@@ -90,7 +122,7 @@ def _levels(task: TableTask, site: Examples) -> Arrays:
     }
 
 
-def _named(sums: Arrays, column: int) -> tuple[str, ...]:
+def _named(sums: Mapping[str, Array], column: int) -> tuple[str, ...]:
     prefix = f"level {column} "
     counts = {key.removeprefix(prefix): round(float(count)) for key, count in sums.items() if key.startswith(prefix)}
     return levels_of(pd.Series(counts, dtype=int))

@@ -8,68 +8,74 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Score
+from fedcarbon.algorithm import Algorithm, Given
 from fedcarbon.client.participant import Participant
 from fedcarbon.client.site import SiteFiles
-from fedcarbon.common.digests import digest
 from fedcarbon.common.progress import quiet
 from fedcarbon.common.wording import counted, listed
-from fedcarbon.conf import catalog
 from fedcarbon.datasets.countries import country_code
 from fedcarbon.drivers.federated import errors
 from fedcarbon.drivers.federated.data import SiteRows, TableData
+from fedcarbon.drivers.federated.model import TableModel
+from fedcarbon.drivers.federated.task import TableTask
+from fedcarbon.drivers.federated.workflow import TableOutcome, TableWorkflow
 from fedcarbon.drivers.predictor import Predictor
-from fedcarbon.job import TableJob
 from fedcarbon.models.estimators.formulas import Sum
-from fedcarbon.server.table import TableOutcome, TablePlan
 from fedcarbon.simulation.federation import EVERYONE, simulate
 from fedcarbon.simulation.workers import Worker
+from fedcarbon.state import digest
 
 
 @dataclass(frozen=True)
 class Simulated:
-    job: TableJob
+    algorithm: Algorithm
     sites: dict[str, SiteRows]
     outcome: TableOutcome
     own: dict[str, Predictor]  # what the sites saved in their folders
 
     @classmethod
-    def of(cls, job: TableJob, sites: dict[str, SiteRows], workers: Sequence[Worker]) -> "Simulated":
-        groups = {EVERYONE: sites} if job.mode == "centralized" else {name: {name: sites[name]} for name in sites}
+    def of(
+        cls, algorithm: Algorithm, task: TableTask, sites: dict[str, SiteRows], workers: Sequence[Worker]
+    ) -> "Simulated":
+        pooled = algorithm.job.mode == "centralized"
+        groups = {EVERYONE: sites} if pooled else {name: {name: sites[name]} for name in sites}
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            members = [Participant(name, TableData(group, folder), folder) for name, group in groups.items()]
-            outcome = simulate(TablePlan(job), members, workers, quiet)
+            members = [
+                Participant(name, TableData(group, folder), folder, Given(algorithm)) for name, group in groups.items()
+            ]
+            outcome = simulate(TableWorkflow(algorithm, task), members, workers, quiet)
             paths = {name: SiteFiles(folder, name).model for name in sites}
             own = {name: state.load(path, Predictor) for name, path in paths.items() if path.exists()}
-        return cls(job, sites, outcome, own)
+        return cls(algorithm, sites, outcome, own)
 
     @property
     def predictor(self) -> Predictor:
         """Sites on their own share no model, so all that is left for a new site is the mean of their means."""
-        if self.job.mode == "local":
+        if not self.algorithm.pools:
             mean = np.mean([self.sites[name].training.target.mean() for name in self.own])
             return Predictor(next(iter(self.own.values())).encoding, Sum((), (), float(mean)), self.own)
-        shared = catalog.build(self.job.group, self.job.model).predictor(self.outcome.task, self.outcome.results)
+        assert isinstance(self.algorithm.model, TableModel)
+        shared = self.algorithm.model.predictor(self.outcome.task, self.outcome.results)
         mark = digest(shared)
         return replace(shared, by_site={name: own for name, own in self.own.items() if digest(own) != mark})
 
     @property
     def scored(self) -> int:
-        return round(self.outcome.errors[Score.name][0])
+        return round(self.outcome.errors[0])
 
     @property
     def scores(self) -> dict[str, float]:
         task = self.outcome.task
         unit, inputs = (
-            errors.unit(self.job, task, self.outcome.results),
+            errors.unit(self.algorithm.pools, task, self.outcome.results),
             len(task.columns.numbers + task.columns.categories),
         )
-        return errors.scores(self.outcome.errors[Score.name], unit, inputs) if self.scored else {}
+        return errors.scores(self.outcome.errors, unit, inputs) if self.scored else {}
 
     @property
     def facts(self) -> dict[str, object]:
-        ledger, fewest = self.outcome.ledger, self.job.fewest_rows
+        ledger, fewest = self.outcome.ledger, self.outcome.task.fewest_rows
         small = [name for name, rows in self.sites.items() if len(rows.training) < fewest]
         notes = [note for note in ledger.notes if note.rpartition(": ")[0] not in small]
         if small:

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fedcarbon.algorithm import Algorithm
 from fedcarbon.common.errors import UserError
-from fedcarbon.conf.algorithms import check_privacy, strategy_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.datasets.limits import MAX_SITES
 from fedcarbon.drivers import splits
 from fedcarbon.drivers.evaluation import Trainer
@@ -17,9 +18,11 @@ from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.federated.data import SiteRows
 from fedcarbon.drivers.federated.entries import federated
 from fedcarbon.drivers.federated.simulation import Simulated
-from fedcarbon.drivers.predictor import Fit, Refusal
+from fedcarbon.drivers.federated.task import GROUP, Columns, TableTask
+from fedcarbon.drivers.predictor import FittedRegressor, Refusal
 from fedcarbon.drivers.settings import RegressSettings
-from fedcarbon.job import Choice, Columns, TableJob
+from fedcarbon.job import Choice, Job
+from fedcarbon.privacy.settings import DP
 from fedcarbon.simulation.workers import Worker, started
 
 
@@ -28,9 +31,14 @@ def trainer(settings: RegressSettings) -> Iterator[Trainer]:
     for key in ("selector", "tuner"):
         if getattr(settings, key):
             raise UserError(f"{key}= needs all the rows in one place, and mode= keeps them apart; leave one out")
-    rules = _job(settings, Choice(""), Columns("", (), ()), settings.seed)  # checked before any data is read
-    check_privacy(rules)
-    strategy_of(rules)
+    # The settings are checked before any data is read. Which model is used makes no difference to that.
+    algorithm = _algorithm(settings, Choice("least_squares"), settings.seed)
+    algorithm.check()
+    if isinstance(algorithm.privacy, DP):
+        raise UserError(
+            f"privacy={settings.privacy.name} needs public bounds on every column, and a table has none; "
+            "use privacy=secagg"
+        )
     with started(settings, [__name__]) as workers:
         yield partial(_train, workers)
 
@@ -42,33 +50,33 @@ def _train(
     seed: int,
     names: Sequence[str],
     test: Examples | None = None,
-) -> list[Fit | Refusal]:
+) -> list[FittedRegressor | Refusal]:
     """Where there are several models, the sites' errors on one fold of their training rows rank them."""
     models = {name: federated(name, settings.regressor.get(name), settings.privacy) for name in names}
-    sites, columns, fold = _dealt(examples, test), _columns(examples), None
+    sites, task, fold = _dealt(examples, test), TableTask(_columns(examples), settings.fewest_rows, seed), None
     if test is not None and sum(isinstance(model, Choice) for model in models.values()) > 1:
         fold = _dealt(*map(examples.take, splits.inner(examples, settings, seed)[0]))
-    fits: list[Fit | Refusal] = []
+    fits: list[FittedRegressor | Refusal] = []
     for name, model in models.items():
         if isinstance(model, Refusal):
             fits.append(model)
             continue
-        job, begun = _job(settings, model, columns, seed), time.perf_counter()
-        run = Simulated.of(job, sites, workers)
+        algorithm, begun = _algorithm(settings, model, seed), time.perf_counter()
+        run = Simulated.of(algorithm, task, sites, workers)
         seconds = time.perf_counter() - begun
         if test is not None and not run.scored:
             raise UserError(
-                f"no site has {job.fewest_rows} test rows to report on; raise test_size, or lower fewest_rows"
+                f"no site has {task.fewest_rows} test rows to report on; raise test_size, or lower fewest_rows"
             )
-        validation = Simulated.of(job, fold, workers).scores.get("rmse", np.nan) if fold else np.nan
-        fits.append(Fit(name, run.predictor, seconds, validation, facts=run.facts, tested=run.scores))
+        validation = Simulated.of(algorithm, task, fold, workers).scores.get("rmse", np.nan) if fold else np.nan
+        fits.append(FittedRegressor(name, run.predictor, seconds, validation, facts=run.facts, tested=run.scores))
     return fits
 
 
-def _job(settings: RegressSettings, model: Choice, columns: Columns, seed: int) -> TableJob:
-    keys = "mode", "strategy", "privacy", "rounds", "participation", "fewest_rows"
+def _algorithm(settings: RegressSettings, model: Choice, seed: int) -> Algorithm:
+    keys = "mode", "strategy", "privacy", "rounds", "participation"
     # The sites of a simulation have no reason to fail, and a fit without one of them would not be the pooled fit.
-    return TableJob(**{key: getattr(settings, key) for key in keys}, model=model, columns=columns, seed=seed, quorum=1)
+    return algorithm_of(Job(**{key: getattr(settings, key) for key in keys}, model=model, seed=seed, quorum=1), GROUP)
 
 
 def _columns(examples: Examples) -> Columns:

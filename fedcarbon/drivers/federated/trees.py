@@ -11,13 +11,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.common.seeds import generator
 from fedcarbon.drivers.federated import least_squares
-from fedcarbon.drivers.federated.least_squares import GRAM
+from fedcarbon.drivers.federated.least_squares import GRAM, GRAM_STAGE
 from fedcarbon.drivers.federated.model import EncodedRows, TableModel
 from fedcarbon.drivers.federated.scaling import Scaling
-from fedcarbon.job import TableTask
-from fedcarbon.models.base import Results
+from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.models.estimators import boosting, formulas
 from fedcarbon.models.estimators.forest import LEAVES, Forest, TreeGrowth
 from fedcarbon.state import Array, Arrays, convert
@@ -27,7 +29,7 @@ GRID = np.sinh(np.linspace(-2.6, 2.6, 127))  # in deviations from the mean; fine
 ALPHA = 1.0  # of the ridge regression
 PROPOSERS = 6  # in an exchange, on average
 TREES_ALONE, RATE_ALONE = 100, 0.3  # XGBoost's own defaults
-ALONE = "trees"
+ALONE = Stage("trees", Schema({key: ArraySpec((None, None)) for key in ("features", "thresholds", "values")}))
 
 
 @dataclass
@@ -44,26 +46,36 @@ class FederatedTrees(TableModel):
     exchanges: Annotated[int, Field(ge=3, le=1000)] = 30
     n_jobs: Annotated[int, Field(ge=1, le=1)] = 1  # sites work side by side, each on one thread
 
-    def own_stages(self, task: TableTask) -> tuple[str, ...]:
+    def own_stages(self, task: TableTask) -> tuple[Stage, ...]:
         """A lone participant has all the rows, and needs nothing but plain XGBoost."""
-        shared = len(task.participants) > 1
-        return GRAM, *([f"trees {number}" for number in range(self.exchanges)] if shared else [ALONE])
+        if len(task.participants) <= 1:
+            return GRAM_STAGE, ALONE
+        exchanges = (
+            boosting.BoostingStage(
+                boosting.stage_name(number),
+                Schema({"error": ArraySpec((), low=0, required=True)}),
+                number=number,
+                proposers=task.participants if number < self.exchanges - 1 else (),
+                inputs=_inputs,
+                growth=GROWTH,
+            )
+            for number in range(self.exchanges)
+        )
+        return GRAM_STAGE, *exchanges
 
-    def step(self, stage: str, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
-        if stage == GRAM:
+    def step(self, stage: Stage, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
+        if stage.name == GRAM:
             return least_squares.gram(rows)
         if rows.kept is None:
             bins = [np.searchsorted(edges, x) - 1 for edges, x in zip(_edges(rows.scaling), rows.x.T, strict=True)]
             rows.kept = _Progress(np.array(bins, np.uint8).T, rows.y - least_squares.solved(results, ALPHA)(rows.x))
-        if stage == ALONE:
-            return vars(
-                Forest.boost(rows.kept.bins, rows.kept.residuals, TREES_ALONE, RATE_ALONE, task.seed, 1, GROWTH)
-            )
-        return self._exchange(int(stage.split()[1]), task, rows, results)
+        if isinstance(stage, boosting.BoostingStage):
+            return self._exchange(stage.number, task, rows, results)
+        return vars(Forest.boost(rows.kept.bins, rows.kept.residuals, TREES_ALONE, RATE_ALONE, task.seed, 1, GROWTH))
 
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> formulas.Sum:
-        if ALONE in results:
-            forest = convert(Forest, results[ALONE])
+        if ALONE.name in results:
+            forest = convert(Forest, results[ALONE.name].arrays)
         else:
             forest = Forest.join([self._grown(number, results) for number in range(1, self.exchanges)])
         return formulas.Sum((least_squares.solved(results, ALPHA), _exported(forest, _edges(scaled))), (1.0, 1.0))
@@ -74,10 +86,10 @@ class FederatedTrees(TableModel):
         if number > 1:
             own.residuals = own.residuals - self._grown(number - 1, results).predict(own.bins)
         if number > 0:
-            last = results[f"trees {number - 1}"]
+            last = results[boosting.stage_name(number - 1)]
             share, statistics = (
                 own.error / (float(last["error"]) or 1),
-                boosting.leaf_sums(own.bins, own.residuals, last, GROWTH),
+                boosting.leaf_sums(own.bins, own.residuals, last),
             )
         random = generator(task.seed, "trees", number, rows.site)
         if number < self.exchanges - 1 and random.random() < PROPOSERS * share:
@@ -91,7 +103,13 @@ class FederatedTrees(TableModel):
         return statistics | {"error": np.array(own.error)}
 
     def _grown(self, number: int, results: Results) -> Forest:
-        return boosting.grown(results[f"trees {number - 1}"], results[f"trees {number}"], self.exchanges, GROWTH)
+        return boosting.grown(
+            results[boosting.stage_name(number - 1)], results[boosting.stage_name(number)], self.exchanges, GROWTH
+        )
+
+
+def _inputs(results: Results) -> int:
+    return len(least_squares.means(results)) - 1
 
 
 def _edges(scaled: Scaling) -> Array:

@@ -8,10 +8,10 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.drivers import training
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regressors.entries import Entry
-from fedcarbon.drivers.scenarios.response import Fit, Model
+from fedcarbon.drivers.scenarios.response import FittedRegressor, Model
 
 
-def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> Fit:
+def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> FittedRegressor:
     """`drivers` holds every value that the model will meet. One that reaches zero can have no elasticity."""
     if "plain" in entry.estimator().get_params():
         entry = replace(entry, options={"plain": tuple(drivers.columns[(drivers <= 0).any()])} | entry.options)

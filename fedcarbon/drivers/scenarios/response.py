@@ -10,7 +10,7 @@ from fedcarbon.drivers.scenarios.spread import widening
 from fedcarbon.state import Array
 
 Model = Callable[[pd.DataFrame], Array]
-Fit = Callable[[pd.DataFrame, pd.Series], Model]
+FittedRegressor = Callable[[pd.DataFrame, pd.Series], Model]
 FEWEST_YEARS = 12
 _FIRST_ORIGIN, _ORIGINS, _BLOCKS = 8, 15, 6
 
@@ -46,7 +46,9 @@ class Response:
         return centre * np.exp(errors) if self.relative else np.maximum(centre + errors, self.floor)
 
 
-def learn(fit: Fit, drivers: pd.DataFrame, emissions: pd.Series, start: pd.DataFrame, value: float) -> Response:
+def learn(
+    fit: FittedRegressor, drivers: pd.DataFrame, emissions: pd.Series, start: pd.DataFrame, value: float
+) -> Response:
     """From the years that have every value, in order."""
     relative, rows = bool((emissions > 0).all() and value > 0), np.arange(len(emissions))
     errors = []

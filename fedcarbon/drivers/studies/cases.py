@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from fedcarbon import __version__
-from fedcarbon.common.digests import digest
 from fedcarbon.common.progress import Progress
 from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.drivers import splits
@@ -18,6 +17,7 @@ from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.results import Summary, digests
 from fedcarbon.drivers.settings import RegressSettings, parse, resolved
 from fedcarbon.experiments.runner import Runner
+from fedcarbon.state import digest
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import product
 
 from fedcarbon import __version__
-from fedcarbon.common.digests import digest
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.conf import catalog
-from fedcarbon.conf.algorithms import check_privacy, mode_of, model_of, strategy_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.conditions import Conditions
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import GROUPS, Settings, Tree, merge, parse, resolved
@@ -17,7 +17,8 @@ from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.experiments.benchmark.study import BenchmarkStudy
 from fedcarbon.experiments.benchmark.tasks import BenchmarkTask
 from fedcarbon.job import Choice, Job, Task
-from fedcarbon.models.base import ROUNDS, Model
+from fedcarbon.models.base import Model
+from fedcarbon.state import digest
 
 NAIVE = "naive"
 BASELINE_MODELS, _BASELINE_MODES = (NAIVE, "arima"), ("local", "centralized")
@@ -42,26 +43,26 @@ class Cell:
         return digest([__version__, self.task.fingerprint, settings, self.network, self.leaks, self.refusal])[:32]
 
     @property
-    def stages(self) -> tuple[str, ...]:
-        return _stages(model_of(self.settings), self.task)
+    def stages(self) -> tuple[Stage, ...]:
+        return _stages(algorithm_of(self.settings).model, self.task)
 
     @cached_property
     def refusal(self) -> str:
         """Why the cell cannot run, as far as that is known beforehand; empty if it can."""
-        settings = self.settings
-        contributors = len(settings.contributors(site.name for site in self.task.panel.sites))
+        algorithm = algorithm_of(self.settings)
+        contributors = len(algorithm.contributors(site.name for site in self.task.panel.sites))
         try:
-            model_of(settings).check()
+            algorithm.model.check()
             if ROUNDS in self.stages:
-                check_privacy(settings, contributors)
-                strategy_of(settings).check(settings.sample_size(contributors))
+                algorithm.check(contributors)
+                algorithm.strategy.check(algorithm.sample_size(contributors))
         except UserError as refusal:
             return str(refusal)
         return ""
 
     @property
     def rounds(self) -> int:
-        return (self.settings.rounds + strategy_of(self.settings).finetune) * (ROUNDS in self.stages)
+        return (self.settings.rounds + algorithm_of(self.settings).strategy.finetune) * (ROUNDS in self.stages)
 
 
 def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
@@ -85,7 +86,7 @@ def _leaking(honest: list[Cell]) -> list[Cell]:
     """A twin of each decomposing cell, which decomposes the whole series before it is split."""
     from fedcarbon.models.windowed.tabular import Tabular
 
-    models = [(cell, model_of(cell.settings)) for cell in honest if cell.settings.mode != "federated"]
+    models = [(cell, algorithm_of(cell.settings).model) for cell in honest if cell.settings.mode != "federated"]
     twins = [cell for cell, model in models if isinstance(model, Tabular) and model.decomposition]
     if not twins:
         raise UserError("leak=true needs a local elm, svr, lssvm or random_forest with model.decomposition; add one")
@@ -116,7 +117,7 @@ def _listed(study: BenchmarkStudy, task: BenchmarkTask) -> dict[str, Tree]:
     strategies = dict(_labelled("strategy", study.strategies)) or usual
     models = dict(_labelled("model", study.models)) or {_entry(tree, "model", {})["name"]: {}}
     for label, entry in models.items():
-        model = model_of(parse({"model": _entry(tree, "model", {"model": entry})}))
+        model = algorithm_of(parse({"model": _entry(tree, "model", {"model": entry})})).model
         prefix = f"{label}/" if len(models) > 1 else ""
         if ROUNDS in _stages(model, task):
             made |= {prefix + name: {"model": entry, "strategy": strategy} for name, strategy in strategies.items()}
@@ -154,14 +155,14 @@ def _check_options(tree: Tree, contenders: dict[str, Tree]) -> None:
             catalog.build(group, Choice(entries[0]["name"], idle))
 
 
-def _stages(model: Model, task: BenchmarkTask) -> tuple[str, ...]:
+def _stages(model: Model, task: BenchmarkTask) -> tuple[Stage, ...]:
     frequency = task.panel.sites[0].frequency
     return model.stages(Task(frequency, frequency.horizon))
 
 
 def _effective(settings: Settings) -> Settings:
     """Resets the settings that cannot matter, so that equal cells run once, and evens the training budget."""
-    settings = replace(settings, mode=mode_of(settings))
+    settings = replace(settings, mode=algorithm_of(settings).mode)
     if not settings.conditions.faulty:
         calm = replace(settings.conditions, fault=Conditions.fault, fault_size=Conditions.fault_size)
         settings = replace(settings, conditions=calm)
@@ -170,6 +171,6 @@ def _effective(settings: Settings) -> Settings:
         conditions = settings.conditions.without_exchange()
         settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy)
         return replace(settings, participation=1.0, holdout=holdout, conditions=conditions)
-    if (finetune := strategy_of(settings).finetune) >= settings.rounds:
+    if (finetune := algorithm_of(settings).strategy.finetune) >= settings.rounds:
         raise UserError(f"here strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds")
     return replace(settings, rounds=settings.rounds - finetune)

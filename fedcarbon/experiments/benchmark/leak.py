@@ -12,10 +12,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from fedcarbon.aggregation.messages import Describe, PendingResults, Phase, Prepare
+from fedcarbon.algorithm import Algorithm
 from fedcarbon.client.participant import Participant
-from fedcarbon.conf.algorithms import model_of
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.job import Job, Task
+from fedcarbon.job import Task
 from fedcarbon.models.windowed.base import WindowedForecaster
 from fedcarbon.models.windowed.windows import WindowExamples, Windows, trailing
 from fedcarbon.server import handshake
@@ -38,16 +38,17 @@ class LeakingWindows(Windows):
         return self.decomposition(self.seasonality.split(self.whole)[1][None] / self.unit)[0].T
 
 
-def backtest(job: Job, members: Sequence[Participant]) -> Task:
+def backtest(algorithm: Algorithm, members: Sequence[Participant]) -> Task:
     """Backtests with inputs that know the future. The rule is still fitted to targets before the test window."""
+    job = algorithm.job
     descriptions: dict[str, Any] = {member.name: member.handle(Describe(), PendingResults()) for member in members}
-    task = handshake.agree(descriptions, job, None)
+    task = handshake.agree(descriptions, algorithm, None)
     window = handshake.window(descriptions, job, task.frequency)
-    model: Any = model_of(job)
+    model: Any = algorithm.model
     with threadpool_limits(1):
         for member in members:
             sites: Any = member.data.sites
-            histories, _ = member.data.training(Prepare(job, task, Phase("backtest", window.start, 0, 1.0)))
+            histories, _ = member.data.training(algorithm, Prepare(job, task, Phase("backtest", window.start, 0, 1.0)))
             if not histories:
                 continue
             windows = {

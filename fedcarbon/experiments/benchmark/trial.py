@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.common.progress import Progress
-from fedcarbon.conf.algorithms import model_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.metrics import measure
 from fedcarbon.experiments.benchmark.cells import Cell
 from fedcarbon.job import Choice
-from fedcarbon.models.base import ROUNDS
 from fedcarbon.simulation import gather
 from fedcarbon.simulation.federation import arrange, simulate
 from fedcarbon.simulation.workers import Worker
@@ -71,23 +71,25 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
     names = [site.name for site in sites]
     prepared.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=prepared, ignore_cleanup_errors=True) as scratch:
-        plan, members = arrange(settings, sites, Path(scratch), {})
+        workflow, members = arrange(settings, sites, Path(scratch), {})
         if cell.leaks:
             from fedcarbon.experiments.benchmark import leak
 
-            task = leak.backtest(plan.job, members)
+            task = leak.backtest(workflow.algorithm, members)
             return CellResult(_results(Path(scratch), names), {}, task.horizon, seconds=time.perf_counter() - started)
         for member in members:
-            member.prepared = prepared
-        plan = replace(plan, forecast=False)
-        outcome = simulate(plan, members, workers, progress)
+            member.stage_cache = prepared
+        workflow = replace(workflow, forecast=False)
+        outcome = simulate(workflow, members, workers, progress)
         seconds, results = time.perf_counter() - started, _results(Path(scratch), names)
         network = {}
         if bare := _bare(cell):
             if bare != settings.model:
                 # The sites' own layers are still in the folder, so nothing is trained twice.
-                again = replace(plan, job=replace(plan.job, model=bare), trained=outcome.shared.state)
-                simulate(again, members, workers, progress)
+                workflow, members = arrange(replace(settings, model=bare), sites, Path(scratch), {})
+                for member in members:
+                    member.stage_cache = prepared
+                simulate(replace(workflow, forecast=False, trained=outcome.shared.state), members, workers, progress)
             network = _results(Path(scratch), names)
     ledger = outcome.ledger
     sent, losses = ledger.bytes_to_sites + ledger.bytes_from_sites, ledger.losses.get("backtest", [])
@@ -96,7 +98,7 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
 
 def _bare(cell: Cell) -> Choice | None:
     model = cell.settings.model
-    options = {field.name for field in fields(model_of(cell.settings))}  # type: ignore[arg-type]
+    options = {field.name for field in fields(algorithm_of(cell.settings).model)}  # type: ignore[arg-type]
     exposed = cell.network and ROUNDS in cell.stages and BARE.keys() <= options
     return Choice(model.name, model.options | BARE) if exposed else None
 

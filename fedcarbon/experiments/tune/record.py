@@ -4,7 +4,7 @@ import shlex
 from dataclasses import asdict
 
 from fedcarbon.common.wording import listed
-from fedcarbon.conf.algorithms import mode_of
+from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.series import Panel
@@ -41,7 +41,7 @@ def write(draft: Draft, validation: Validation, found: Search, space: Space, pan
             "notes": panel.notes,
         },
         "model": request.settings.model.name,
-        "mode": mode_of(request.settings),
+        "mode": algorithm_of(request.settings).mode,
         "tuner": asdict(request.options.tuner),
         "space": {name: str(dimension) for name, dimension in space.items()},
         "window": {"start": moment(past.start), "stop": moment(past.stop)},

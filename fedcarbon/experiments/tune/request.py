@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.common.validation import check_keys, validate
 from fedcarbon.conf import catalog
-from fedcarbon.conf.algorithms import model_of
+from fedcarbon.conf.algorithms import algorithm_of, privacy_of
 from fedcarbon.conf.settings import Settings, Tree, merge, parse, resolved
 from fedcarbon.job import Choice, Moment, Task
-from fedcarbon.models.base import ROUNDS
-from fedcarbon.privacy.settings import DP, privacy_of, protects
+from fedcarbon.privacy.settings import DP
 from fedcarbon.tuning.space import MAX_TRIALS, Space, Values, space_of
 
 PARTS = ("model", "strategy")  # each may have a default space, in conf/space
@@ -75,7 +75,7 @@ class TuneRequest:
     def space(self, frequency: Frequency) -> Space:
         """The search space: the user's own, or else the default ones without what the user has set."""
         settings = self.settings
-        trained = ROUNDS in model_of(settings).stages(Task(frequency, frequency.horizon))
+        trained = ROUNDS in algorithm_of(settings).model.stages(Task(frequency, frequency.horizon))
         idle = () if trained and settings.mode == "federated" else _FEDERATED if trained else (*_FEDERATED, "rounds")
         setup = f"model={settings.model.name} in mode={settings.mode}"
         if own := self._own_space():
@@ -118,7 +118,8 @@ class TuneRequest:
 
 
 def _check_open(settings: Settings) -> None:
-    if protects(privacy := privacy_of(settings.privacy)):
+    privacy = privacy_of(settings.privacy)
+    if privacy.hides_sites:
         why = (
             "each trial would spend the budget again, and the scores would have no noise"
             if isinstance(privacy, DP)

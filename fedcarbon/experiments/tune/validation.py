@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from fedcarbon import __version__
-from fedcarbon.common.digests import digest
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.wording import listed
@@ -25,6 +24,7 @@ from fedcarbon.job import Job
 from fedcarbon.report import wording
 from fedcarbon.simulation.federation import arrange, simulate, window_start
 from fedcarbon.simulation.workers import Worker
+from fedcarbon.state import digest
 from fedcarbon.storage.folder import WORK
 from fedcarbon.tuning.search import Outcome
 from fedcarbon.tuning.space import Values
@@ -108,13 +108,13 @@ class Validation:
         work = self.runner.folder / WORK
         settings = replace(parse(self.request.changed(values)), test_start=self.past.start.isoformat(), test_end=None)
         with TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch:
-            plan, members = arrange(settings, self.past.sites, Path(scratch), {})
+            workflow, members = arrange(settings, self.past.sites, Path(scratch), {})
             # Only a model that comes up again can use its stages again; the others' would fill the disk.
             if settings.model == self.request.settings.model:
                 (work / "prepared").mkdir(exist_ok=True)
                 for member in members:
-                    member.prepared = work / "prepared"
-            outcome = simulate(replace(plan, forecast=False), members, workers, progress)
+                    member.stage_cache = work / "prepared"
+            outcome = simulate(replace(workflow, forecast=False), members, workers, progress)
         return Summary(outcome.scores, outcome.ledger.notes)
 
     def _loss(self, summary: Summary) -> Outcome:

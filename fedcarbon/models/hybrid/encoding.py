@@ -4,8 +4,13 @@ import numpy as np
 
 from fedcarbon.job import Task
 from fedcarbon.models.estimators.forest import binned
-from fedcarbon.models.hybrid.model import Hybrid
+from fedcarbon.models.hybrid.model import ATTENTION_SIZE, Hybrid
 from fedcarbon.state import Array
+
+
+def tree_inputs(model: Hybrid, sequence: Array, inputs: Array) -> int:
+    """The number of the trees' columns, given the network's `sequence` and its `inputs` for each lead."""
+    return sequence.shape[-1] + inputs.shape[-1] + (ATTENTION_SIZE if model.lstm else 0)
 
 
 class SeriesEncoding:

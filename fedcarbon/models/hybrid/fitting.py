@@ -18,7 +18,8 @@ from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid import climatology
 from fedcarbon.models.hybrid.dynamics import Equations, between_knots, knots, training_origins
 from fedcarbon.models.hybrid.model import Hybrid
-from fedcarbon.models.hybrid.regressors import TOTAL, Component, values_of
+from fedcarbon.models.hybrid.regressors import Component, values_of
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
 from fedcarbon.state import Array, Arrays
 

@@ -14,7 +14,7 @@ from fedcarbon.models.hybrid import blend
 from fedcarbon.models.hybrid.encoding import SeriesEncoding
 from fedcarbon.models.hybrid.fitting import Fitter
 from fedcarbon.models.hybrid.model import Hybrid
-from fedcarbon.models.hybrid.regressors import TOTAL
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
 from fedcarbon.state import Array
 

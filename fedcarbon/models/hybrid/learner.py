@@ -6,22 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
+from fedcarbon.models.base import Forecaster, Learner
 from fedcarbon.models.estimators import boosting
 from fedcarbon.models.estimators.forest import Forest
-from fedcarbon.models.hybrid import blend, release
+from fedcarbon.models.hybrid import blend, release, stages
 from fedcarbon.models.hybrid.dynamics import Equations
-from fedcarbon.models.hybrid.encoding import SeriesEncoding
+from fedcarbon.models.hybrid.encoding import SeriesEncoding, tree_inputs
 from fedcarbon.models.hybrid.examples import ResidualExamples
 from fedcarbon.models.hybrid.fitting import Fitter
 from fedcarbon.models.hybrid.forecaster import HybridForecaster
 from fedcarbon.models.hybrid.model import Hybrid
-from fedcarbon.models.hybrid.regressors import TOTAL
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.state import Array, Arrays, convert, summed
+from fedcarbon.training.objective import Objective
 
 OWN_TREES, POOLED_TREES, RATE = 40, 80, 0.08
 ROWS_FOR_FULL_RATE = 4000  # with fewer, a site's own trees would mostly learn its noise
@@ -58,24 +61,21 @@ class HybridLearner(Learner):
         self._model, self._task = model, task
         self._fitters = {history.name: Fitter(model, task, history) for history in histories}
 
-    def step(self, stage: str, results: Results) -> Arrays:
-        name, _, number = stage.partition(" ")
-        if name == "trees":
-            return (
-                self._share_trees(int(number), results)
-                if self._model.shares_trees(self._task)
-                else self._boost(results)
-            )
-        return {
-            "calendar": self._calendar,
-            "dynamics": self._dynamics,
-            "features": self._features,
-            "blend": self._blend,
-        }[name](results)
+    def step(self, stage: Stage, results: Results) -> Arrays:
+        if isinstance(stage, boosting.BoostingStage):
+            return self._share_trees(stage, results)
+        work = {
+            stages.CALENDAR: self._calendar,
+            stages.DYNAMICS: self._dynamics,
+            stages.FEATURES: self._features,
+            stages.POOLED_TREES: self._boost,
+            stages.BLEND: self._blend,
+        }
+        return work[stage.name](results)
 
-    def release(self, stage: str, statistics: Arrays) -> Arrays:
+    def release(self, stage: Stage, statistics: Arrays) -> Arrays:
         ((site, fitter),) = self._fitters.items()
-        if stage == "calendar":
+        if stage.name == stages.CALENDAR:
             return release.calendar(fitter, self.state.fits[site], statistics)
         return release.dynamics(fitter, self.state.equations[site])
 
@@ -87,7 +87,7 @@ class HybridLearner(Learner):
 
     def forecaster(self, site: str, results: Results) -> Forecaster:
         own = self.state.blends[site]
-        weights = blend.weights(own, results["blend"].get("equations", own))
+        weights = blend.weights(own, results[stages.BLEND].get("equations", own))
         if not self._model.blend:
             present = np.array(self._model.corrections(self._task), float)
             weights[:] = present / max(present.sum(), 1)
@@ -105,17 +105,20 @@ class HybridLearner(Learner):
     def _dynamics(self, results: Results) -> Arrays:
         statistics = []
         for site, fitter in self._fitters.items():
-            sums = release.calendar_sums(fitter, self.state.fits[site], results["calendar"])
+            sums = release.calendar_sums(fitter, self.state.fits[site], results[stages.CALENDAR])
             self.state.equations[site], own = fitter.equations(self.state.fits[site], sums)
             statistics.append(own)
         return summed(statistics)
 
     def _features(self, results: Results) -> Arrays:
         for site, fitter in self._fitters.items():
-            sums = release.dynamics_sums(fitter, self.state.equations[site], results["dynamics"])
+            sums = release.dynamics_sums(fitter, self.state.equations[site], results[stages.DYNAMICS])
             statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), sums)
             self.state.examples[site] = ResidualExamples.of(statistical, fitter.history, self._task)
-        return {}
+        if not self._model.shares_trees(self._task):
+            return {}
+        rows = self.state.examples[site]
+        return {stages.TREE_INPUTS: np.zeros((0, tree_inputs(self._model, rows.sequence, rows.inputs)))}
 
     def _boost(self, results: Results) -> Arrays:
         """Plain XGBoost on all that the participant holds."""
@@ -123,20 +126,22 @@ class HybridLearner(Learner):
         self.state.forest = Forest.boost(rows.bins, rows.targets, POOLED_TREES, RATE, self._seed())
         return {}
 
-    def _share_trees(self, exchange: int, results: Results) -> Arrays:
+    def _share_trees(self, stage: boosting.BoostingStage, results: Results) -> Arrays:
         rows, _ = self._rows(results)
-        self._adopt(exchange - 1, results)
-        statistics = boosting.leaf_sums(rows.bins, rows.targets, results[f"trees {exchange - 1}"]) if exchange else {}
-        if exchange < self._model.tree_exchanges - 1:
-            for slot in boosting.turns(exchange, self._task.participants, next(iter(self._fitters))):
-                statistics |= boosting.propose(rows.bins, rows.targets, slot, self._seed(exchange, slot))
+        self._adopt(stage.number - 1, results)
+        statistics = {}
+        if stage.number:
+            statistics = boosting.leaf_sums(rows.bins, rows.targets, results[boosting.stage_name(stage.number - 1)])
+        for slot, proposer in enumerate(stage.proposers):
+            if proposer in self._fitters:
+                statistics |= boosting.propose(rows.bins, rows.targets, slot, self._seed(stage.number, slot))
         return statistics
 
     def _adopt(self, exchange: int, results: Results) -> None:
         """Adds the trees whose leaves were summed in `exchange`."""
         if exchange > 0:
             rows, _ = self._rows(results)
-            proposals, sums = results[f"trees {exchange - 1}"], results[f"trees {exchange}"]
+            proposals, sums = results[boosting.stage_name(exchange - 1)], results[boosting.stage_name(exchange)]
             trees = boosting.grown(proposals, sums, self._model.tree_exchanges)
             rows.targets = rows.targets - trees.predict(rows.bins)
             self.state.forest = Forest.join([self.state.forest, trees])
@@ -180,7 +185,7 @@ class HybridLearner(Learner):
 
 
 def _weights(results: Results) -> Array:
-    return results[ROUNDS]["weights"] if ROUNDS in results else np.zeros(0, np.float32)
+    return results[ROUNDS.name]["weights"] if ROUNDS.name in results else np.zeros(0, np.float32)
 
 
 def _signature(fit: StatisticalFit) -> Array:

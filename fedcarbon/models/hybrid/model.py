@@ -1,4 +1,4 @@
-"""The `model.*` settings of the hybrid, and the stages that they call for."""
+"""The hybrid model: ARIMA-GARCH and regression features, an LSTM with attention, and an XGBoost head."""
 
 from __future__ import annotations
 
@@ -8,17 +8,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat
 
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.frequency import DAY
 from fedcarbon.job import Task
-from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Model
+from fedcarbon.models.base import Forecaster, Learner, Model
+from fedcarbon.models.hybrid import stages
 from fedcarbon.state import convert
 
 if TYPE_CHECKING:
     from fedcarbon.datasets.series import SiteSeries
 
+ATTENTION_SIZE = 8
+
 
 @dataclass(frozen=True)
 class Hybrid(Model):
+    """The default model. Its fields are the `model.*` settings of docs/model.md, and `learner.py` does its stages."""
+
     imports = ("fedcarbon.models.hybrid.preload",)
 
     arima: bool = True
@@ -32,14 +38,21 @@ class Hybrid(Model):
     epochs: Annotated[float, Field(gt=0, le=100)] = 2.0  # in each round
     tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
 
-    def stages(self, task: Task) -> tuple[str, ...]:
-        exchanges = self.tree_exchanges if self.shares_trees(task) else int(self.corrections(task)[1])
-        trees = [f"trees {number}" for number in range(exchanges)]
-        return ("calendar", "dynamics", "features", *[ROUNDS] * self.lstm, *trees, "blend")
-
-    def releases(self, task: Task) -> dict[str, float]:
-        """Pooled coefficients help only a site that has a pooled calendar to apply them to."""
-        return {"calendar": 0.8, "dynamics": 0.2} if self.pool and task.calendars else {}
+    def stages(self, task: Task) -> tuple[Stage, ...]:
+        # Under differential privacy, pooled coefficients help only a site that has a pooled calendar to apply them to.
+        worth_budget = float(self.pool and bool(task.calendars))
+        listed = [
+            stages.calendar(0.8 * worth_budget),
+            stages.dynamics(task, 0.2 * worth_budget),
+            stages.features(self.shares_trees(task)),
+        ]
+        if self.lstm:
+            listed.append(ROUNDS)
+        if self.shares_trees(task):
+            listed += stages.shared_trees(task, self.tree_exchanges)
+        elif self.corrections(task)[1]:
+            listed.append(Stage(stages.POOLED_TREES))
+        return (*listed, stages.blend())
 
     def width(self, task: Task) -> int:
         """Of the LSTM. Weekly and coarser data has few rows to fill a large one."""

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from fedcarbon.models.hybrid.model import ATTENTION_SIZE
 from fedcarbon.state import Array
 from fedcarbon.training.flat import FlatModule
 
-ATTENTION_SIZE = 8
 ATTENTION_SPAN = 28  # steps
 _LATELY = 84  # steps, over which attention is averaged for the report
 _QUERIES = 256  # at a time, which keeps attention linear in the length

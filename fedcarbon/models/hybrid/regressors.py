@@ -13,9 +13,9 @@ from fedcarbon.features.signals import change, lag, latest_seen, mean_by_phase, 
 from fedcarbon.job import Task
 from fedcarbon.models.estimators.arima import Arima
 from fedcarbon.models.hybrid.climatology import climatology
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array
 
-TOTAL = ""
 PROFILE_SEASONS = 5  # how long the recent seasonal profile remembers
 
 

@@ -6,12 +6,13 @@ gains little from the pool, so it leaves the noisy means alone.
 
 import numpy as np
 
+from fedcarbon.aggregation.reducers import Result
 from fedcarbon.features.calendar import calendar_features
-from fedcarbon.models.base import VARIANCE
 from fedcarbon.models.hybrid.climatology import HARMONICS, SHAPE_SIZE
 from fedcarbon.models.hybrid.dynamics import Equations
 from fedcarbon.models.hybrid.fitting import Fitter
-from fedcarbon.models.hybrid.regressors import TOTAL, values_of
+from fedcarbon.models.hybrid.regressors import values_of
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.state import Array, Arrays
 
@@ -42,14 +43,14 @@ def dynamics(fitter: Fitter, equations: dict[str, Equations]) -> Arrays:
     return {COEFFICIENTS: DYNAMICS[0] * by_knot.mean(axis=0)}
 
 
-def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Arrays) -> Arrays:
+def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Result) -> Arrays:
     """Exact sums as they are. A noisy mean is shrunk towards what the site would have believed alone."""
     key = fitter.calendar_key(TOTAL, fit.holidays)
-    if not _noisy(result):
-        return result
+    if not result.variances:
+        return result.arrays
     if fitter.mature or key not in result:
         return {}
-    (factors, sizes), roots, variance = _blocks(fitter, fit), _roots(fitter), result[key + VARIANCE]
+    (factors, sizes), roots, variance = _blocks(fitter, fit), _roots(fitter), result.variances[key]
     common, trust = (roots * result[key]).sum(axis=0), _trust(sizes, variance)
     spread = (PART_SPREAD * sizes) ** 2
     departures = (result[key] - roots * common) * spread * roots / (spread * roots**2 + variance)
@@ -61,13 +62,13 @@ def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Arrays) -> Arrays
     return sums
 
 
-def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Arrays) -> Arrays:
+def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Result) -> Arrays:
     """Likewise, as normal equations whose solution is the shrunken mean. Noised ones need not have had a solution."""
-    if not _noisy(result):
-        return result
+    if not result.variances:
+        return result.arrays
     if fitter.mature:
         return {}
-    trust = _trust(DYNAMICS[1], result[COEFFICIENTS + VARIANCE])
+    trust = _trust(DYNAMICS[1], result.variances[COEFFICIENTS])
     pooled = trust * result[COEFFICIENTS] / DYNAMICS[0]
     sums: Arrays = {}
     for name, own in equations.items():
@@ -77,12 +78,8 @@ def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Array
     return sums
 
 
-def _noisy(result: Arrays) -> bool:
-    return any(key + VARIANCE in result for key in result)
-
-
-def _trust(size: Array | float, variance: Array) -> Array:
-    return size**2 / (size**2 + variance)
+def _trust(size: Array | float, variance: float) -> Array:
+    return np.square(size) / (np.square(size) + variance)
 
 
 def _roots(fitter: Fitter) -> Array:

@@ -13,7 +13,8 @@ from fedcarbon.features.signals import carry_forward, change, lag, moving_mean
 from fedcarbon.job import Task
 from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid.dynamics import between_knots
-from fedcarbon.models.hybrid.regressors import TOTAL, Component, Regressors, values_of
+from fedcarbon.models.hybrid.regressors import Component, Regressors, values_of
+from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array, Arrays
 
 TOTAL_WEIGHT = 0.1  # of the total's own forecast, against the sum of its parts'

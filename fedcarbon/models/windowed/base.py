@@ -8,15 +8,17 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models.base import Learner, Model, Prediction, Results, unseen
+from fedcarbon.models.base import Learner, Model, Prediction, unseen
 from fedcarbon.models.windowed.decomposition import Decomposition, Method
 from fedcarbon.models.windowed.windows import LARGEST, WindowExamples, WindowRows, Windows
 from fedcarbon.state import Array, Arrays, convert
 
-WINDOWS = "windows"  # the stage in which each site makes its rows
+WINDOWS = Stage("windows")  # in which each site makes its rows
 _PAIRS = 50_000  # of origin and lead, at a time
 
 
@@ -30,7 +32,7 @@ class Windowed(Model):
         if self.decomposition == "eemd" and not find_spec("PyEMD"):
             raise UserError("model.decomposition=eemd needs an extra; use vmd, or pip install '.[eemd]'")
 
-    def stages(self, task: Task) -> tuple[str, ...]:
+    def stages(self, task: Task) -> tuple[Stage, ...]:
         return (WINDOWS,)
 
     def windows(self, history: SiteSeries, task: Task) -> Windows:
@@ -52,7 +54,7 @@ class WindowedLearner(Learner):
         self.state = WindowedState() if state is None else convert(WindowedState, state)
         self.model, self.task, self._histories = model, task, histories
 
-    def step(self, stage: str, results: Results) -> Arrays:
+    def step(self, stage: Stage, results: Results) -> Arrays:
         for history in self._histories:
             self.state.windows[history.name] = windows = self.model.windows(history, self.task)
             self.state.examples[history.name] = windows.examples(history)

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
-from fedcarbon.models.base import ROUNDS, Forecaster, Learner, Objective, Results
+from fedcarbon.models.base import Forecaster, Learner
 from fedcarbon.models.windowed.base import WINDOWS, Windowed, WindowedForecaster, WindowedLearner
 from fedcarbon.models.windowed.windows import WindowRows
 from fedcarbon.state import Array, convert
+from fedcarbon.training.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Neural(Windowed):
     learning_rate: PositiveFloat = 0.005
     epochs: Annotated[float, Field(gt=0, le=100)] = 1.0  # in each round
 
-    def stages(self, task: Task) -> tuple[str, ...]:
+    def stages(self, task: Task) -> tuple[Stage, ...]:
         return WINDOWS, ROUNDS
 
     def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
@@ -51,5 +54,5 @@ class _NeuralLearner(WindowedLearner):
         return AbsoluteError(self.model, self.examples, len(self.state.examples), self.task.seed)
 
     def forecaster(self, site: str, results: Results) -> Forecaster:
-        trained = TrainedNetwork(self.model.encoder, self.model.hidden, results[ROUNDS]["weights"])
+        trained = TrainedNetwork(self.model.encoder, self.model.hidden, results[ROUNDS.name]["weights"])
         return WindowedForecaster(self.state.windows[site], trained)

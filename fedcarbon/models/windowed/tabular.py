@@ -9,15 +9,18 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
 from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Share, Task
-from fedcarbon.models.base import ROWS_TO_SHARE, Forecaster, Learner, Results
+from fedcarbon.models.base import ROWS_TO_SHARE, Forecaster, Learner
 from fedcarbon.models.estimators.elm import HiddenLayer
 from fedcarbon.models.estimators.exports import exported
 from fedcarbon.models.estimators.formulas import Formula
 from fedcarbon.models.estimators.lssvm import lssvm
-from fedcarbon.models.windowed.base import Windowed, WindowedForecaster, WindowedLearner
+from fedcarbon.models.windowed.base import WINDOWS, Windowed, WindowedForecaster, WindowedLearner
 from fedcarbon.models.windowed.windows import WindowExamples, WindowRows, band
 from fedcarbon.state import Array, Arrays, convert, summed
 
@@ -128,6 +131,10 @@ class Elm(Tabular):
         layer = self.layer(x.shape[1], seed)
         return layer.solve(layer.equations(x, y), self.penalty)
 
+    def stages(self, task: Task) -> tuple[Stage, ...]:
+        equations = ArraySpec((self.hidden + 1, self.hidden + 2))
+        return (Stage(WINDOWS.name, Schema({f"band {band}": equations for band in range(task.horizon.bit_length())})),)
+
     def layer(self, inputs: int, seed: int) -> HiddenLayer:
         return HiddenLayer.drawn(inputs, self.hidden, self.gain, seed)
 
@@ -136,7 +143,7 @@ class Elm(Tabular):
 
 
 class _ElmLearner(WindowedLearner):
-    def step(self, stage: str, results: Results) -> Arrays:
+    def step(self, stage: Stage, results: Results) -> Arrays:
         super().step(stage, results)
         return summed(
             {f"band {number}": self._layer(x).equations(x, y)}

@@ -1,0 +1,71 @@
+"""The one path that everything shared takes at the server: ask, check, count the quorum, reduce, check the result.
+
+Privacy and simulated conditions are steps around it. Each step may change the exchange before it passes it on.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from fedcarbon.aggregation.federation import Federation
+from fedcarbon.aggregation.messages import Contribute, PrivacySpec
+from fedcarbon.aggregation.reducers import InvalidResult, Result
+from fedcarbon.aggregation.stage import Stage
+from fedcarbon.state import Arrays
+
+
+def _in_name_order(exchange: "Exchange", valid: Mapping[str, Arrays]) -> Any:
+    reducer = exchange.stage.reducer
+    return reduce(reducer.merge, (reducer.accumulate(site, valid[site]) for site in sorted(valid)))
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request to the sites for a stage, with all that says how their replies become its result.
+
+    Attributes:
+        requests: By participant.
+        asked: The number that the quorum is a share of. It includes sites that a step took out of `requests`.
+        spec: The privacy that the replies are to have, with a name for this exchange that is unique in the run.
+        essential: Whether the run cannot do without it, so that sites which fail are asked once more.
+        decode: Turns what a site sent into the arrays that are checked.
+        combine: Turns the valid arrays, by site, into the reducer's partial result.
+    """
+
+    stage: Stage
+    requests: Mapping[str, Contribute]
+    asked: int
+    spec: PrivacySpec
+    essential: bool = True
+    decode: Callable[[Arrays], Arrays] = dict
+    combine: Callable[["Exchange", Mapping[str, Arrays]], Any] = _in_name_order
+
+
+Proceed = Callable[[Exchange], Result]
+ServerStep = Callable[[Exchange, Proceed], Result]  # calls the rest of the stack, with the exchange as it wants it
+
+
+def aggregate(federation: Federation, exchange: Exchange, steps: Sequence[ServerStep] = ()) -> Result:
+    """Runs an exchange through `steps`, outermost first, and returns its result.
+
+    Raises:
+        TooFewSites: Fewer sites than the quorum sent valid arrays.
+        InvalidResult: The result is not finite.
+    """
+    if steps:
+        return steps[0](exchange, partial(aggregate, federation, steps=steps[1:]))
+    stage = exchange.stage
+    replies = federation.ask(exchange.requests, exchange.spec, retry=exchange.essential)
+    sent = {site: exchange.decode(reply.arrays) for site, reply in replies.items()}
+    for site, fault in stage.schema.faults(sent).items():
+        federation.ledger.note(f"{site}: {fault}")
+        del sent[site]
+    federation.demand_quorum(sent, exchange.requests, exchange.asked)
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = stage.reducer.finalize(exchange.combine(exchange, sent))
+    if not all(np.isfinite(array).all() for array in result.values()):
+        raise InvalidResult(f"{exchange.spec.release}: the result is not finite, so it was not kept; check the data")
+    return result

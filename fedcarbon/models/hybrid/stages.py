@@ -1,0 +1,56 @@
+"""The hybrid's stages, and what a site may send in each. docs/model.md says what they are for."""
+
+from fedcarbon.aggregation.reducers import Results
+from fedcarbon.aggregation.schema import ArraySpec, Schema
+from fedcarbon.aggregation.stage import Stage
+from fedcarbon.job import Task
+from fedcarbon.models.estimators import boosting
+
+CALENDAR, DYNAMICS, FEATURES, BLEND = "calendar", "dynamics", "features", "blend"
+POOLED_TREES = boosting.stage_name(0)
+TOTAL = ""  # the name of the component that is no part
+TREE_INPUTS = "tree inputs"  # a table with the trees' columns and no rows, which tells the server how many they are
+
+
+def calendar(privacy_share: float) -> Stage:
+    """Calendar effects and the shape of the year, as a vector for each holiday calendar and component."""
+    return Stage(CALENDAR, Schema(others=ArraySpec((None,))), privacy_share=privacy_share)
+
+
+def dynamics(task: Task, privacy_share: float) -> Stage:
+    """The normal equations of each component's regressions, with a first axis for the leads that are fitted."""
+    equations = {
+        "gram": ArraySpec((None, None, None)),
+        "moments": ArraySpec((None, None)),
+        "penalty": ArraySpec((None, None), low=0),
+        "sites": ArraySpec((), low=1, whole=True),
+    }
+    arrays = {f"{name}/{key}": spec for name in (TOTAL, *task.parts) for key, spec in equations.items()}
+    return Stage(DYNAMICS, Schema(arrays), privacy_share=privacy_share)
+
+
+def features(shares_trees: bool) -> Stage:
+    """Local work: the statistical forecast, and the rows that the network and the trees learn from."""
+    return Stage(FEATURES, Schema({TREE_INPUTS: ArraySpec((0, None), required=True)} if shares_trees else {}))
+
+
+def shared_trees(task: Task, exchanges: int) -> list[Stage]:
+    """The exchanges of boosting over all the sites."""
+    return [
+        boosting.BoostingStage(
+            boosting.stage_name(number),
+            number=number,
+            proposers=boosting.in_turn(number, task.participants) if number < exchanges - 1 else (),
+            inputs=_tree_inputs,
+        )
+        for number in range(exchanges)
+    ]
+
+
+def blend() -> Stage:
+    """The normal equations that weigh the three corrections, at near and at far leads."""
+    return Stage(BLEND, Schema({"equations": ArraySpec((2, 3, 4))}))
+
+
+def _tree_inputs(results: Results) -> int:
+    return results[FEATURES][TREE_INPUTS].shape[1]
