@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
-import yaml
-
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Settings, Tree, merge, parse, resolved
@@ -99,11 +97,10 @@ def continuing(run: Run | str | Path, changes: Tree) -> Settings:
     folder = Path(given).expanduser()
     if not (folder / "model").is_dir() or not (folder / "config.yaml").is_file():
         raise UserError(f"run={folder} holds no saved model; give the folder that `run` or `update` wrote")
-    try:
-        saved = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8")) | {"conditions": {}}
-        saved = {key: value for key, value in saved.items() if key not in MACHINE_KEYS}
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise UserError(f"{folder / 'config.yaml'} is damaged; restore it, or run again") from error
+    from fedcarbon.storage.results import Run
+
+    saved = {key: value for key, value in Run(folder).settings.items() if key not in MACHINE_KEYS}
+    saved["conditions"] = {}
     if "hierarchy" in changes:
         saved["hierarchy"] = {}  # a new one replaces the old
     settings = parse(merge(saved, changes | {"run": str(folder)}))

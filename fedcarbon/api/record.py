@@ -23,7 +23,9 @@ from fedcarbon.report import run_page
 from fedcarbon.server import checkpoint
 from fedcarbon.server.forecasting import Outcome
 from fedcarbon.simulation import gather
+from fedcarbon.state import digest
 from fedcarbon.storage.folder import destination
+from fedcarbon.storage.paths import last_name
 from fedcarbon.storage.provenance import identity, seal
 
 
@@ -45,7 +47,8 @@ class Recorder:
         """Equal for two runs only if, with no site missing, they give the same results."""
         settings = resolved(replace(self.settings.anywhere(), output=None))
         fixed = {key: value for key, value in settings.items() if key not in checkpoint.FREE}
-        saved = f" run={self.settings.run}" if self.settings.run else ""
+        run = self.settings.run
+        saved = f" run={last_name(run)} ({digest(run)[:8]})" if run else ""
         return identity(self.command, __version__, self._data, fixed) + saved
 
     @property

@@ -15,6 +15,7 @@ from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import frame_table, read_tables
 from fedcarbon.datasets.tables.table import Table, UnusableTable
+from fedcarbon.storage.paths import last_name
 
 _DEMO_SETTINGS = ("sites", "days", "seed")
 
@@ -53,7 +54,7 @@ def _load(settings: DataSettings, frame: pd.DataFrame | None) -> Panel:
 def _read(settings: DataSettings) -> Panel:
     notes: list[str] = []
     path = str(settings.path)
-    return _panel(read_tables(path, settings, notes), settings, path, notes)
+    return _panel(read_tables(path, settings, notes), settings, last_name(path), notes)
 
 
 def _panel(tables: list[Table], settings: DataSettings, source: str, notes: list[str]) -> Panel:

@@ -27,11 +27,12 @@ def correlations(examples: Examples) -> pd.DataFrame:
 
 
 def rankings(examples: Examples, seed: int) -> pd.DataFrame:
-    """A row for each feature. A column of labels has the score of its best level."""
+    """A row for each feature. A correlation keeps its sign, and a column of labels has its strongest level's score."""
     encoding = Encoding.of(examples.features)
     scores = pd.DataFrame(ranking.rankings(encoding(examples.features), examples.target, seed))
-    table = scores.groupby(pd.Index([feature for feature, _ in encoding.columns], name="feature"), sort=False).max()
-    return table.iloc[np.argsort(-table.rank().mean(axis=1).to_numpy(), kind="stable")].reset_index()
+    features = pd.Index([feature for feature, _ in encoding.columns], name="feature")
+    table = scores.groupby(features, sort=False).agg(lambda levels: max(levels, key=abs))
+    return table.iloc[np.argsort(-table.abs().rank().mean(axis=1).to_numpy(), kind="stable")].reset_index()
 
 
 def least_squares(examples: Examples) -> tuple[pd.DataFrame, dict[str, float]] | None:

@@ -19,6 +19,7 @@ from fedcarbon.drivers.features import about_labels, chosen
 from fedcarbon.drivers.settings import TableSettings
 from fedcarbon.drivers.splits import FEWEST_TIMES
 from fedcarbon.state import Array
+from fedcarbon.storage.paths import last_name
 
 
 def read(settings: TableSettings, frame: pd.DataFrame | None = None, keep_blank: bool = False) -> Examples:
@@ -45,7 +46,7 @@ def read(settings: TableSettings, frame: pd.DataFrame | None = None, keep_blank:
             usable &= ~blank
     features = stacked(found, names, labels, settings.features_key)
     notes += about_labels(features, settings.categories)
-    source = found[0].name if len(found) == 1 else str(data.path)
+    source = found[0].name if len(found) == 1 else last_name(str(data.path))
     examples = Examples(features, values, target, site, time, source, (), site_name, time_name)
     examples = examples.take(np.flatnonzero(usable))
     return replace(examples, notes=(*notes, *table_notes(found)))

@@ -1,5 +1,6 @@
 """Forecast results as the CSV files that users open."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +13,11 @@ from pyarrow import csv
 
 from fedcarbon.evaluation.forecasts import Band, ForecastResult
 from fedcarbon.evaluation.metrics import measure
-from fedcarbon.state import replacing
+from fedcarbon.state import Array, replacing
 from fedcarbon.storage.spreadsheets import as_text
 
 Columns = Mapping[str, Any]
+LEADS = 28
 
 
 def quantile_name(level: float) -> str:
@@ -68,7 +70,7 @@ def _rows(result: ForecastResult, band: Band, labels: Columns, extra: Columns) -
     times = pa.array(result.times)
     if len(result.times[0]) == len("2000-01-01"):
         times = times.cast(pa.date32())  # which is written without quotes
-    kept = result.targets < len(times)
+    kept = (result.targets < len(times)) & _written(*band.point.shape)
     rows, leads = np.nonzero(kept)
     numbers = {
         "forecast": band.point,
@@ -78,6 +80,18 @@ def _rows(result: ForecastResult, band: Band, labels: Columns, extra: Columns) -
     columns = {name: pa.repeat(label, len(rows)) for name, label in labels.items()}
     columns |= {"origin": times.take(result.origins[rows]), "time": times.take(result.targets[kept])}
     return _table(result, columns | {name: array[kept] for name, array in numbers.items()} | {"lead": leads + 1})
+
+
+def _written(origins: int, horizon: int) -> Array:
+    """(origins, leads): the forecasts that get a row. A long horizon has about the rows of one of `LEADS` steps.
+
+    Lead 1 is written for every origin, and the later leads for every few. The gap between those shares no factor with
+    7, 12 or 24, so that they fall on every weekday, month and hour.
+    """
+    gap = max(horizon // LEADS, 1)
+    while math.gcd(gap, 7 * 24) > 1:
+        gap += 1
+    return (np.arange(origins) % gap == 0)[:, None] | (np.arange(horizon) == 0)
 
 
 def _table(result: ForecastResult, columns: Columns) -> pa.Table:

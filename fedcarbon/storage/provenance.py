@@ -12,6 +12,7 @@ import yaml
 from fedcarbon import __version__, state
 from fedcarbon.state import digest
 from fedcarbon.storage.folder import listing
+from fedcarbon.storage.paths import split_paths
 
 LIBRARIES = (
     "flwr",
@@ -35,9 +36,12 @@ def identity(command: str, *facts: object) -> str:
 
 
 def seal(folder: Path, work: str, info: dict[str, Any], config: dict[str, Any] | None = None) -> None:
-    """Writes `config.yaml`, and then `run.json`, which lists the other files and so must come last."""
+    """Writes `config.yaml` and `paths.yaml`, and then `run.json`, which lists the other files and so must come last."""
     if config is not None:
-        write_yaml(folder / "config.yaml", config)
+        shown, paths = split_paths(loose(config))
+        write_yaml(folder / "config.yaml", shown)
+        if paths:
+            write_yaml(folder / "paths.yaml", paths)
     info = {"command": work.split()[1], "work": work, "versions": versions(), **info, "files": listing(folder)}
     (folder / "run.json").write_text(json.dumps(plain(info), indent=1, ensure_ascii=False), "utf-8")
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
+import yaml
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.storage.paths import join_paths
 from fedcarbon.storage.spreadsheets import GUARD
 
 _DRIVER_LABELS = ("scenario", "series", "driver", "factor", "feature", "term")
@@ -37,6 +39,16 @@ class Run:
             return json.loads((self.folder / "run.json").read_text(encoding="utf-8"))
         except (OSError, ValueError) as error:
             raise UserError(f"{self.folder} holds no finished run; give the folder that a command wrote") from error
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The content of `config.yaml`, with the full paths from `paths.yaml` if that file is there."""
+        config, paths = self.folder / "config.yaml", self.folder / "paths.yaml"
+        try:
+            full = yaml.safe_load(paths.read_text("utf-8")) if paths.exists() else {}
+            return join_paths(yaml.safe_load(config.read_text("utf-8")), full)
+        except (OSError, yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+            raise UserError(f"{config} is damaged or missing, or {paths.name} is; restore it, or run again") from error
 
     backtest = saved_table("backtest")
     forecast = saved_table("forecast")

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-import yaml
 from sklearn.linear_model import LinearRegression
 
 import fedcarbon
@@ -153,7 +152,7 @@ def test_new_rows_need_only_the_selected_columns(tmp_path):
 
 
 def test_the_saved_settings_give_the_same_bytes_with_any_number_of_workers(done, tmp_path):
-    config = yaml.safe_load((done.folder / "config.yaml").read_text()) | {"workers": 3, "output": tmp_path / "again"}
+    config = done.settings | {"workers": 3, "output": tmp_path / "again"}
     again = fedcarbon.regress(fleet(), **config)
     for name in ("model/regressor.safetensors", "predictions.csv", "importances.csv", "rankings.csv"):
         assert (again.folder / name).read_bytes() == (done.folder / name).read_bytes()

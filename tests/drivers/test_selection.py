@@ -116,7 +116,7 @@ def test_a_forest_keeps_what_a_line_cannot_see():
 def test_the_rankings_are_the_textbook_statistics():
     x, y = table(400)
     found, lines = rankings(x, y, 0), [stats.linregress(column, y) for column in x.T]
-    assert found["Correlation"] == pytest.approx([abs(line.rvalue) for line in lines])
+    assert found["Correlation"] == pytest.approx([line.rvalue for line in lines])
     assert found["F-test"] == pytest.approx([(line.slope / line.stderr) ** 2 for line in lines])
     flag = x[:, 1] > 0
     counts = [flag[y <= np.median(y)].sum(), flag[y > np.median(y)].sum()]

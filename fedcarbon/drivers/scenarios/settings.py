@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from pydantic import Field, NonNegativeInt
 
 from fedcarbon.common.errors import UserError
@@ -50,6 +49,6 @@ def _inherited(folder: Path) -> Tree:
     info = saved.info
     if info.get("command") != "regress":
         raise UserError(f"run={saved.folder} was not made by `regress`; give such a folder, or data.path and target")
-    config = yaml.safe_load((saved.folder / "config.yaml").read_text("utf-8"))
+    config = saved.settings
     options = {info["best"]: config["regressor"].get(info["best"], {}) | info["options"]}
     return {key.name: config[key.name] for key in fields(TableSettings)} | {"model": info["best"], "regressor": options}

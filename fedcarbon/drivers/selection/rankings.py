@@ -82,14 +82,14 @@ class GreyRelation(Ranking):
 
 
 def rankings(x: Array, y: Array, seed: int) -> dict[str, Array]:
-    """The four that a report shows side by side."""
+    """The four that a report shows side by side. Here the correlation keeps its sign."""
     methods = {
-        "Correlation": Correlation(),
         "Chi-squared": ChiSquared(),
         "F-test": FTest(),
         "Mutual information": MutualInformation(sample=1000),
     }
-    return {title: method.scores(Rows(x, y, seed)) for title, method in methods.items()}
+    rows = Rows(x, y, seed)
+    return {"Correlation": _correlations(rows), **{title: method.scores(rows) for title, method in methods.items()}}
 
 
 def _correlations(rows: Rows) -> Array:

@@ -1,0 +1,1 @@
+"""The answers to an analyst's questions, worked out from a forecast: targets, changes, reasons and what-ifs."""
