@@ -48,6 +48,11 @@ class Algorithm:
             return self.privacy.adapt(self.chosen_strategy)
         return FedAvg() if self.pools else Alone()
 
+    @property
+    def robust(self) -> bool:
+        """Whether the summed stages must withstand sites that lie."""
+        return self.job.mode == "federated" and self.chosen_strategy.robust
+
     def stages(self, task: Any) -> tuple[Stage, ...]:
         """The model's stages for `task`, in order."""
         stages = self.model.stages(task)

@@ -28,7 +28,9 @@ def _iso(given: object) -> str:
 
 Moment = Annotated[str, BeforeValidator(_iso)]
 Listed = BeforeValidator(lambda given: [given] if isinstance(given, str | float | int | dict) else given)
-Names = Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], Listed]
+Name = Annotated[str, BeforeValidator(str)]
+Names = Annotated[tuple[Name, ...], Listed]
+Delay = Annotated[PositiveInt, Field(le=1000)]
 Distinct = AfterValidator(lambda values: tuple(sorted(set(values))))
 Level = Annotated[float, Field(gt=0, lt=1)]
 Quantiles = Annotated[tuple[Level, ...], Field(min_length=1, max_length=99), Listed, Distinct]
@@ -68,6 +70,7 @@ class Job:
     quantiles: Quantiles = (0.1, 0.9)
     totals: Annotated[tuple[Period, ...], Listed] = ()
     by_part: bool = False
+    delay: dict[Name, Delay] = field(default_factory=dict)  # steps by which a site's data is late, in the backtest
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
 
+from fedcarbon.aggregation.factors import Factors
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.job import Choice, Job
@@ -34,6 +35,7 @@ class Description:
     version: str
     fingerprint: str  # a hash of the data or an alias of it, so that a run is never resumed on other data
     sites: tuple[SiteInfo, ...]  # its series, if that is what it holds
+    nowcasts: bool = True  # whether it shares its surprises with late sites, and is corrected when it is late itself
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,16 @@ class Evaluate(Contribute):
 
     route = "evaluate.backtest"
     window: Window | None = None
+    factors: Factors | None = None  # for sites that the job's `delay` names
+
+
+@dataclass(frozen=True)
+class ShareSurprises(Contribute):
+    """Asks for the part of the next factors that comes from the participant's early `sites`."""
+
+    route = "evaluate.surprises"
+    sites: tuple[str, ...]
+    factors: Factors
 
 
 @dataclass(frozen=True)
@@ -141,6 +153,7 @@ class Conclude(Request[Readiness]):
     """Asks a site to save its part of the fitted model, and to forecast with it."""
 
     route, reply = "evaluate.forecast", Readiness
+    factors: Factors | None = None  # for sites whose data ends before these do
 
 
 @dataclass(frozen=True)
@@ -153,7 +166,17 @@ class Mask(Request[Masked]):
     layout: dict[str, tuple[NonNegativeInt, ...]]
 
 
-REQUESTS: tuple[type[Request], ...] = (Describe, Prepare, Compute, Initialize, Train, Mask, Evaluate, Conclude)
+REQUESTS: tuple[type[Request], ...] = (
+    Describe,
+    Prepare,
+    Compute,
+    Initialize,
+    Train,
+    Mask,
+    Evaluate,
+    ShareSurprises,
+    Conclude,
+)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ SCORES = (*UNIT_FREE, *(f"{name}_1" for name in UNIT_FREE))  # over all leads, t
 def score_stage(sites: Mapping[str, Iterable[str]]) -> Stage:
     """The stage that gathers each site's scores. `sites` has the names of each participant's sites."""
     arrays = {site: ArraySpec((2, len(SCORES)), sender=sender) for sender, names in sites.items() for site in names}
-    return Stage("scores", Schema(arrays))
+    return Stage("scores", Schema(arrays), any_sites=False)
 
 
 def encode(scores: Mapping[str, float]) -> Array:

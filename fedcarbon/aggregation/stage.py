@@ -16,6 +16,8 @@ class Stage:
         reducer: How the sites' arrays become the result.
         privacy_share: Its share of a differential privacy budget. With none, it sends nothing under such privacy.
         local: Whether each site keeps its own arrays as its result, and sends nothing.
+        any_sites: Whether the result over any of the sites, or none, will do. If not, a robust strategy leaves no site
+            out, and nor does a simulated dropout.
     """
 
     name: str
@@ -23,6 +25,7 @@ class Stage:
     reducer: Reducer = field(default_factory=Sum)
     privacy_share: float = 0.0
     local: bool = False
+    any_sites: bool = True
 
     def given(self, results: Results) -> "Stage":
         """This stage once the earlier `results` are known. Override it where the schema depends on them."""

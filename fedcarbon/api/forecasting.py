@@ -30,6 +30,7 @@ from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.evaluation import hierarchy
 from fedcarbon.server.forecasting import Outcome, SharedModel
 from fedcarbon.simulation.federation import arrange, simulate
+from fedcarbon.simulation.late import factors_among
 from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.folder import building, checkpoint_in
 from fedcarbon.storage.results import Run
@@ -63,11 +64,17 @@ def forecast(call: Call) -> Run:
     algorithm = algorithm_of(settings.job)
     shared.account.check(algorithm.privacy)
     with building(recorder.target, recorder.work) as folder, threadpool_limits(1), devices.using(settings.device):
+        known = {
+            series.name: (Site(series, SiteFiles(folder, series.name)), algorithm.model.restore(saved.forecaster))
+            for series in continuation.panel.sites
+            if (saved := continuation.sites.get(series.name))
+        }
+        factors = factors_among(known, algorithm, shared.task)
         for done, series in enumerate(continuation.panel.sites):
             call.progress("forecast", done / len(continuation.panel.sites))
-            if saved := continuation.sites.get(series.name):
-                site = Site(series, SiteFiles(folder, series.name))
-                site.forecast(algorithm.model.restore(saved.forecaster), shared.job, saved.errors)
+            if series.name in known:
+                site, forecaster = known[series.name]
+                site.forecast(forecaster, shared.job, continuation.sites[series.name].errors, factors)
             else:
                 ledger.note(f"{series.name}: {_adopt(algorithm, shared, series, folder)}")
         if not any(SiteFiles(folder, site.name).result("forecast").exists() for site in continuation.panel.sites):

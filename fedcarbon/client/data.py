@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from fedcarbon.aggregation.messages import Evaluate, Prepare, SiteInfo
+from fedcarbon.aggregation.messages import Conclude, Evaluate, Prepare, ShareSurprises, SiteInfo
 from fedcarbon.aggregation.reducers import Results
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.algorithm import Algorithm
@@ -59,5 +59,8 @@ class ClientData(Protocol):
     def evaluate(self, request: Evaluate, fitted: Fitted) -> Arrays:
         """Tests the fitted model, and returns its scores."""
 
-    def conclude(self, fitted: Fitted) -> None:
+    def surprises(self, request: ShareSurprises, fitted: Fitted) -> Arrays:
+        """The early sites' part of the factors by which late sites are corrected."""
+
+    def conclude(self, request: Conclude, fitted: Fitted) -> None:
         """Saves the sites' parts of the fitted model, and any forecasts."""

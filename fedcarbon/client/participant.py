@@ -9,6 +9,7 @@ import numpy as np
 
 from fedcarbon import __version__
 from fedcarbon.aggregation import messages
+from fedcarbon.aggregation.factors import factor_stage
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.algorithm import Resolver
@@ -21,6 +22,7 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.models.base import Learner
 from fedcarbon.privacy.filter import PrivacyFilter
 from fedcarbon.privacy.ledger import BudgetLedger
+from fedcarbon.privacy.policy import Policy
 from fedcarbon.state import Array, Arrays, convert
 from fedcarbon.training.trainer import LocalTrainer
 
@@ -55,7 +57,7 @@ class Participant:
         self.name, self.data, self._resolver = name, data, resolver
         files = SiteFiles(folder, name)
         ledger = BudgetLedger(files.folder / "budget.json")
-        privacy = PrivacyFilter(resolver.privacy, files.work / "outbox", ledger, "this run")
+        privacy = PrivacyFilter(resolver.privacy, files.work / "outbox", ledger, "this run", Policy(nowcast=True))
         self.gate = Gate(files.folder / "sent.jsonl", privacy)
         everyone = [SiteFiles(folder, one) for one in dict.fromkeys([name, *data.sites])]
         self.paths = [path for own in everyone for path in (own.work, own.folder, own.model)]  # all that it may write
@@ -80,10 +82,12 @@ class Participant:
                 return self._train(request)
             case messages.Evaluate():
                 return self._offer(self.data.score_stage, self.data.evaluate(request, self.fitted))
+            case messages.ShareSurprises():
+                return self._offer(factor_stage(request.factors), self.data.surprises(request, self.fitted))
             case messages.Initialize():
                 return messages.Weights(self._learner.objective().initial_weights())
             case messages.Conclude():
-                self.data.conclude(self.fitted)
+                self.data.conclude(request, self.fitted)
                 return messages.Readiness(tuple(self._training), {})
         return None  # a request of a privacy step, which answers it at the gate
 

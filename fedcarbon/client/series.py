@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fedcarbon import state
 from fedcarbon.aggregation import scores
-from fedcarbon.aggregation.messages import Evaluate, Prepare, SiteInfo
+from fedcarbon.aggregation.messages import Conclude, Evaluate, Prepare, ShareSurprises, SiteInfo
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.algorithm import Algorithm, Resolver
 from fedcarbon.client.data import Fitted
@@ -16,8 +16,9 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import StoredSeries, fingerprint
 from fedcarbon.evaluation.intervals import Errors
+from fedcarbon.evaluation.nowcast import Nowcaster
 from fedcarbon.job import Task
-from fedcarbon.state import Arrays
+from fedcarbon.state import Arrays, summed
 
 
 class SeriesData:
@@ -64,14 +65,24 @@ class SeriesData:
     def evaluate(self, request: Evaluate, fitted: Fitted) -> Arrays:
         if not request.window:
             raise UserError("a backtest needs a test window")
-        job = fitted.algorithm.job
-        found = {name: self.sites[name].backtest(fitted.model_of(name), job, request.window) for name in fitted.sites}
+        job, found = fitted.algorithm.job, {}
+        for name in fitted.sites:
+            forecaster = fitted.model_of(name)
+            if request.factors and name in job.delay:
+                forecaster = Nowcaster(forecaster, request.factors, job.delay[name])
+            found[name] = self.sites[name].backtest(forecaster, job, request.window)
         return {name: scores.encode(own) for name, own in found.items() if own}
 
-    def conclude(self, fitted: Fitted) -> None:
+    def surprises(self, request: ShareSurprises, fitted: Fitted) -> Arrays:
+        early = [name for name in request.sites if name in fitted.sites]
+        seed = fitted.task.seed
+        return summed(self.sites[name].surprises(fitted.model_of(name), request.factors, seed) for name in early)
+
+    def conclude(self, request: Conclude, fitted: Fitted) -> None:
+        job = fitted.algorithm.job
         for name, site in self.sites.items():
             if name in fitted.sites:
-                site.conclude(fitted.model_of(name), fitted.algorithm.job, fitted.memory, self._errors.get(name))
+                site.conclude(fitted.model_of(name), job, fitted.memory, self._errors.get(name), request.factors)
             else:  # too short today, but perhaps not at the next update
                 state.save(site.files.history, StoredSeries.of(site.series))
 

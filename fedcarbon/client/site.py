@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fedcarbon import state
+from fedcarbon.aggregation.factors import Factors, contribution
 from fedcarbon.aggregation.messages import SiteInfo, Window
+from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import StoredSeries
-from fedcarbon.evaluation import forecasts, metrics, tables
+from fedcarbon.evaluation import forecasts, metrics, nowcast, tables
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.intervals import Errors
 from fedcarbon.job import Job
@@ -91,13 +93,23 @@ class Site:
         state.save(self._record, errors)
         return metrics.scores(made)
 
-    def forecast(self, forecaster: Forecaster, job: Job, errors: Errors | None) -> None:
+    def surprises(self, forecaster: Forecaster, factors: Factors, seed: int) -> Arrays:
+        """Its part of the next `factors`."""
+        own = nowcast.surprises(forecaster, self.series, factors)
+        return contribution(own, factors, generator(seed, "surprises", self.series.name))
+
+    def forecast(self, forecaster: Forecaster, job: Job, errors: Errors | None, factors: Factors | None = None) -> None:
+        """Writes its forecast, corrected by the `factors` if its data ends before they do."""
+        if factors:
+            forecaster = nowcast.caught_up(forecaster, self.series, factors)
         self.files.publish("forecast", forecasts.forecast(forecaster, self.series, job, errors))
 
-    def conclude(self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None) -> None:
+    def conclude(
+        self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None, factors: Factors | None
+    ) -> None:
         """Forecasts, and saves all that the site needs to do so again."""
         errors = state.load(self._record, Errors) if self._record.exists() else inherited
-        self.forecast(forecaster, job, errors)
+        self.forecast(forecaster, job, errors, factors)
         state.save(self.files.model, SavedSite(self.series.name, forecaster, memory, errors))
         state.save(self.files.history, StoredSeries.of(self.series))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Describe, Description, Prepare, PrivacySpec, Request
+from fedcarbon.aggregation.messages import Describe, Description, Prepare, PrivacySpec, Request, ShareSurprises
 from fedcarbon.common.errors import UserError
 from fedcarbon.job import Choice
 from fedcarbon.privacy.ledger import BudgetLedger
@@ -37,7 +37,11 @@ class PrivacyFilter:
         """Does the `work` if the policy allows it, and returns what may be sent of its reply."""
         privacy = self.resolve(spec.privacy)
         self.policy.admit(privacy)
+        if isinstance(request, ShareSurprises) and not self.policy.nowcast:
+            raise UserError("this site's policy does not share its surprises; only it can set policy.nowcast")
         reply = self._discreetly(request, work) if privacy.hides_sites else work()
+        if isinstance(reply, Description):
+            reply = replace(reply, nowcasts=self.policy.nowcast)
         for step in privacy.site_steps(self):
             reply = step(request, spec, reply)
         return reply

@@ -14,6 +14,7 @@ class Policy:
     delta: Delta = 1e-5
     noise: Noise | None = None  # the most trusting kind that is accepted; with a budget, "site" unless it is set
     secagg: bool = False
+    nowcast: bool = False  # whether its surprises may go into the factors that correct late sites
 
     def admit(self, privacy: Privacy) -> None:
         if self.secagg and not isinstance(privacy, SecAgg):

@@ -16,6 +16,7 @@ from fedcarbon.job import Job, Task
 from fedcarbon.privacy.account import Account, PrivacyState
 from fedcarbon.server import handshake
 from fedcarbon.server.checkpoint import Checkpoint, resume
+from fedcarbon.server.late import factors_for
 from fedcarbon.server.runner import StageRunner
 from fedcarbon.state import Arrays, convert
 
@@ -78,13 +79,14 @@ class ForecastWorkflow:
             runner.fit(Phase("backtest", checkpoint.window.start, job.rounds, 1.0))
             federation.progress("backtest", 0.0)
             stage = scores.score_stage({name: [site.name for site in one.sites] for name, one in descriptions.items()})
-            result = runner.evaluate(stage, Evaluate(checkpoint.window), federation.members)
+            request = Evaluate(checkpoint.window, factors_for(runner, descriptions, checkpoint.window))
+            result = runner.ask(stage, dict.fromkeys(federation.members, request))
             checkpoint.scores = {site: scores.decode(array) for site, array in result.items()}
             save()
         if self.forecast:
             runner.fit(Phase("final", None, self._refit_rounds, REFIT_RATE_SCALE))
             federation.progress("forecast", 0.0)
-            federation.ask_all(Conclude(), federation.members)
+            federation.ask_all(Conclude(factors_for(runner, descriptions, None)), federation.members)
             # Sites with too little data keep their history and the model, for later.
             short = [name for name in federation.everyone if name not in federation.members]
             if short:

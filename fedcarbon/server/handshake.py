@@ -39,6 +39,9 @@ def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: 
     job = algorithm.job
     if not saved and (unknown := [name for name in job.holdout if name not in descriptions]):
         raise UserError(f"holdout names {unknown[0]!r}, which is not a site; {choices(unknown[0], descriptions)}")
+    names = [site.name for site in _sites(descriptions)]
+    if not saved and (unknown := [name for name in job.delay if name not in names]):
+        raise UserError(f"delay names {unknown[0]!r}, which is not a site; {choices(unknown[0], names)}")
     contributors = {name: descriptions[name] for name in algorithm.contributors(descriptions)}
     if not contributors:
         raise UserError("holdout leaves no site to train on; name fewer")

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Compute, Contribute, Evaluate, Initialize, Phase, Prepare, PrivacySpec, Train
+from fedcarbon.aggregation.messages import Compute, Contribute, Initialize, Phase, Prepare, PrivacySpec, Train
 from fedcarbon.aggregation.path import Exchange, ServerStep, aggregate
 from fedcarbon.aggregation.reducers import InvalidResult, Result, TooFewSites
+from fedcarbon.aggregation.robust import WithoutOutliers
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.algorithm import Algorithm
 from fedcarbon.common.errors import UserError
@@ -50,9 +51,9 @@ class StageRunner:
             else:
                 self._compute(stage)
 
-    def evaluate(self, stage: Stage, request: Evaluate, sites: Sequence[str]) -> Result:
-        """The scores of `sites`, which need not have trained, under the same privacy as the stages."""
-        return self._aggregate(stage, dict.fromkeys(sites, request), stage.name)
+    def ask(self, stage: Stage, requests: Mapping[str, Contribute]) -> Result:
+        """Runs a stage that is none of the model's, such as its scores, under the same steps as those."""
+        return self._aggregate(stage, requests, stage.name)
 
     def _compute(self, stage: Stage) -> None:
         results = self.checkpoint.results
@@ -93,7 +94,8 @@ class StageRunner:
     @cached_property
     def _steps(self) -> list[ServerStep]:
         context = ServerContext(self.federation, self.checkpoint.privacy, self.save)
-        return [*self.steps, *self.algorithm.privacy.server_steps(context)]
+        robust = [WithoutOutliers(self.federation)] if self.algorithm.robust else []
+        return [*self.steps, *self.algorithm.privacy.server_steps(context), *robust]
 
     @property
     def _contributors(self) -> list[str]:

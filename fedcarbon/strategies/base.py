@@ -80,6 +80,7 @@ class Strategy(ABC):
 
     # What `aggregate` must see: the mean delta, each site's delta, or more. Privacy may not allow it.
     needs: ClassVar[Literal["mean", "deltas", "more"]] = "more"
+    robust: ClassVar[bool] = False  # whether sites that are far from the rest are also left out of the summed stages
 
     finetune: Annotated[int, Field(ge=0, le=10_000)] = 0  # rounds that each site trains alone on its final weights
 

@@ -11,6 +11,7 @@ from fedcarbon.strategies.base import Strategy, Updates, stacked
 @dataclass(frozen=True)
 class Median(Strategy):
     needs = "deltas"
+    robust = True
 
     def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
         return {"weights": state["weights"] + np.median(stacked(updates), axis=0)}

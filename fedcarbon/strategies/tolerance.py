@@ -14,6 +14,7 @@ class Tolerant(Strategy):
     """A rule that bears f faulty updates among `per_fault` f + `spare`. It ignores row counts, which can be faked."""
 
     needs = "deltas"
+    robust = True
     per_fault: ClassVar[int]
     spare: ClassVar[int]
 

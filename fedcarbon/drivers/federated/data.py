@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Evaluate, Prepare, SiteInfo
+from fedcarbon.aggregation.messages import Conclude, Evaluate, Prepare, ShareSurprises, SiteInfo
 from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.algorithm import Algorithm
 from fedcarbon.client.data import Fitted
@@ -59,7 +59,10 @@ class TableData:
             total = sum((errors.sums(test.target, predictor(test.features), unit) for test in tests.values()), total)
         return {errors.ERRORS.name: total}
 
-    def conclude(self, fitted: Fitted) -> None:
+    def surprises(self, request: ShareSurprises, fitted: Fitted) -> Arrays:
+        return {}
+
+    def conclude(self, request: Conclude, fitted: Fitted) -> None:
         """Saves the sites' models where they may differ from the shared one."""
         mode = fitted.algorithm.job.mode
         if mode == "local" or (mode == "federated" and ROUNDS.name in fitted.results):

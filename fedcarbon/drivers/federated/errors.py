@@ -11,7 +11,7 @@ from fedcarbon.drivers.federated.task import TableTask
 from fedcarbon.drivers.scores import adjusted
 from fedcarbon.state import Array
 
-ERRORS = Stage("errors", Schema({"errors": ArraySpec((7,), required=True)}))  # the array that `sums` makes
+ERRORS = Stage("errors", Schema({"errors": ArraySpec((7,), required=True)}), any_sites=False)  # see `sums`
 CONSTANT = 1e-12  # a target whose variance is less than this share of its mean square
 
 

@@ -28,6 +28,7 @@ class ScalingStage(Stage):
     """A stage of the scaling. `compute` makes a participant's arrays from the task, its sites and earlier results."""
 
     compute: Callable[[TableTask, Sequence[Examples], Results], Arrays]
+    any_sites: bool = False  # one stage's sums are divided by another's counts
 
 
 def stages(task: TableTask) -> tuple[ScalingStage, ...]:

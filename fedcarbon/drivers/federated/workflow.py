@@ -40,7 +40,7 @@ class TableWorkflow:
         checkpoint = Checkpoint(job, {}, task, federation.ledger)
         runner = StageRunner(federation, self.algorithm, checkpoint, MORE_DATA)
         runner.fit(Phase("final", None, job.rounds, 1.0))
-        errors = runner.evaluate(ERRORS, Evaluate(), federation.everyone)
+        errors = runner.ask(ERRORS, dict.fromkeys(federation.everyone, Evaluate()))
         federation.ask_all(Conclude(), federation.members)
         weights = {ROUNDS.name: Result({"weights": checkpoint.state["weights"]})} if checkpoint.state else {}
         return TableOutcome(task, checkpoint.results | weights, errors[ERRORS.name], federation.ledger)

@@ -31,7 +31,8 @@ def dynamics(task: Task, privacy_share: float) -> Stage:
 
 def features(shares_trees: bool) -> Stage:
     """Local work: the statistical forecast, and the rows that the network and the trees learn from."""
-    return Stage(FEATURES, Schema({TREE_INPUTS: ArraySpec((0, None), required=True)} if shares_trees else {}))
+    schema = Schema({TREE_INPUTS: ArraySpec((0, None), required=True)} if shares_trees else {})
+    return Stage(FEATURES, schema, any_sites=False)
 
 
 def shared_trees(task: Task, exchanges: int) -> list[Stage]:
