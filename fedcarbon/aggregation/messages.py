@@ -136,11 +136,11 @@ class Evaluate(Contribute):
 
 @dataclass(frozen=True)
 class ShareSurprises(Contribute):
-    """Asks for the part of the next factors that comes from the participant's early `sites`."""
+    """Asks for the part of the next factors that comes from the sites whose data reaches their last step."""
 
     route = "evaluate.surprises"
-    sites: tuple[str, ...]
     factors: Factors
+    without: tuple[str, ...] = ()  # sites that a backtest takes to be late
 
 
 @dataclass(frozen=True)

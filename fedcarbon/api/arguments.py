@@ -56,6 +56,7 @@ class RunOptions(TypedDict, total=False):
     quantiles: Sequence[float]
     totals: Sequence[Literal["month", "quarter", "year"]]
     by_part: bool
+    delay: Mapping[str, int]
     hierarchy: Mapping[str, Sequence[str]]
     quorum: float
     deadline: float

@@ -74,7 +74,7 @@ class SeriesData:
         return {name: scores.encode(own) for name, own in found.items() if own}
 
     def surprises(self, request: ShareSurprises, fitted: Fitted) -> Arrays:
-        early = [name for name in request.sites if name in fitted.sites]
+        early = [name for name in fitted.sites if name not in request.without]
         seed = fitted.task.seed
         return summed(self.sites[name].surprises(fitted.model_of(name), request.factors, seed) for name in early)
 

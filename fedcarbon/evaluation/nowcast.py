@@ -21,10 +21,13 @@ CHANCE_GAIN = 6.0  # a regression is not used until it explains this many rows' 
 
 
 def surprises(forecaster: Forecaster, series: SiteSeries, factors: Factors) -> Array:
-    """The site's scaled errors one step ahead, at each of the factors' steps. They are zero where it has none."""
+    """The site's scaled errors one step ahead, at each of the factors' steps. They are zero where it has none.
+
+    A site whose data ends before the factors do has none at all, so that every step's sum is over the same sites.
+    """
     first, found = _first_position(series, factors), np.zeros(len(factors.values))
-    origins = np.arange(max(first - 1, 0), min(first + len(found), len(series.values)) - 1)
-    if len(origins):
+    origins = np.arange(max(first - 1, 0), first + len(found) - 1)
+    if len(origins) and first + len(found) <= len(series.values):
         errors = _scaled_errors(forecaster.predict(series, origins), series, origins)
         found[origins + 1 - first] = np.nan_to_num(errors[:, 0])
     sizes = np.abs(found[: factors.learning])

@@ -27,11 +27,9 @@ def factors_for(runner: StageRunner, descriptions: Mapping[str, Description], wi
             return None
 
     def exchange(stage: Stage, factors: Factors) -> Result:
-        early: dict[str, tuple[str, ...]] = {}
-        for site in plan.early if plan else ():
-            early[holders[site]] = (*early.get(holders[site], ()), site)
+        early = sorted({holders[site] for site in plan.early}) if plan else []
         try:
-            return runner.ask(stage, {name: ShareSurprises(sites, factors) for name, sites in early.items()})
+            return runner.ask(stage, dict.fromkeys(early, ShareSurprises(factors, tuple(delay) if window else ())))
         except TooFewSites:
             return Result()
 
