@@ -32,13 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from fedcarbon.cli import overrides
 
         module, name = ("deploy", parsed.action) if parsed.command == "deploy" else ("commands", parsed.command)
-        getattr(import_module(f"fedcarbon.cli.{module}"), name)(overrides.tree(parsed.settings))
+        return getattr(import_module(f"fedcarbon.cli.{module}"), name)(overrides.tree(parsed.settings)) or 0
     except (UserError, OSError) as error:
         print("fedcarbon:", "".join(c if c.isprintable() else " " for c in _reason(error)), file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 def _reason(error: Exception) -> str:

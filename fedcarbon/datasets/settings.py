@@ -27,6 +27,7 @@ class DataSettings:
     # What the table does not say.
     timezone: str | None = None
     country: str | None = None
+    peers: tuple[str, ...] = ()  # the federation's other sites, which help to tell whether names are countries
     unit: str | None = None
     frequency: Frequency | None = None  # taken where no site has enough times to show its own
     rename: dict[str, str] = field(default_factory=dict)

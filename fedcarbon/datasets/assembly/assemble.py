@@ -55,7 +55,7 @@ def assemble(records: Records, settings: DataSettings, notes: list[str]) -> tupl
         raise UserError(f"No site is usable: {faults[0]}")
     notes.extend(f"{listed(names, 20)}: {remark}" for remark, names in remarks.items())
 
-    countries = holiday_countries(list(stated), settings.country, stated, notes)
+    countries = holiday_countries(sorted({*stated, *settings.peers}), settings.country, stated, notes)
     return tuple(replace(site, country=countries[site.name]) for site in sites)
 
 
