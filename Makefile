@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run test manual installs lint rehearse
 
-run: .venv/.built
+run: .venv/.runnable
 	$(BIN)/fedcarbon run $(ARGS)
 
 test: .venv/.built
@@ -24,7 +24,13 @@ lint: .venv/.built
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A run needs none of the extras and tools that the tests do.
+.venv/.runnable: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
 .venv/.built: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	touch .venv/.runnable $@

@@ -201,3 +201,13 @@ def test_a_longer_deadline_finds_the_interrupted_run_in_the_default_folder(tmp_p
     interrupt(None, "forecast", **NAIVE)
     run = fedcarbon.run(deadline=7200, quorum=0.3, **NAIVE)
     assert any("resumed" in note for note in run.info["notes"])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_library_that_cannot_be_loaded_is_one_line(tmp_path, monkeypatch, capfd, count):
+    (tmp_path / "unloadable.py").write_text("raise ValueError('libomp.dylib could not be loaded\\nLikely causes:')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("fedcarbon.models.baselines.Naive.imports", ("unloadable",))
+    assert main(["run", "model=naive", "data.sites=2", f"workers={count}", f"output={tmp_path / 'run'}"]) == 2
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "libomp.dylib could not be loaded" in line and "brew install libomp" in line

@@ -35,8 +35,7 @@ class _Resident:
 
 class Host:
     def __init__(self, device: devices.Device, preload: Sequence[str]) -> None:
-        for module in preload:
-            import_module(module)
+        self._import_failure = _import_all(preload)
         # Once glibc has freed a block this large, it keeps smaller ones instead of asking the system for each.
         np.empty(30 << 20, np.uint8)
         self._device = device
@@ -45,6 +44,8 @@ class Host:
         self._threads = ThreadpoolController()
 
     def admit(self, participants: Mapping[int, Participant]) -> None:
+        if self._import_failure:
+            raise UserError(self._import_failure)
         self._residents = {node: _Resident(participant) for node, participant in participants.items()}
 
     def deliver(self, messages: Sequence[Message]) -> list[Message]:
@@ -56,6 +57,17 @@ class Host:
             if resident.disk_fault:
                 raise resident.disk_fault
         return replies
+
+
+def _import_all(modules: Sequence[str]) -> str:
+    """Imports a model's libraries. Returns a message for the user if one cannot be loaded."""
+    try:
+        for module in modules:
+            import_module(module)
+    except (ImportError, OSError, ValueError) as error:  # XGBoost raises the last where it cannot find OpenMP
+        cause = str(error).strip().partition("\n")[0]
+        return f"a library cannot be loaded ({cause}); reinstall it, and on macOS run `brew install libomp`"
+    return ""
 
 
 def _context(message: Message) -> Context:

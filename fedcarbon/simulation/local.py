@@ -31,7 +31,7 @@ class Local:
     def start(self, count: int | None, device: Device, preload: Sequence[str]) -> Iterator[list[Worker]]:
         count = count or min(cores(), MOST_BY_DEFAULT)
         if count == 1:
-            yield [InProcess(device)]
+            yield [InProcess(device, preload)]
             return
         with ExitStack() as stack:
             yield [stack.enter_context(closing(Subprocess(device, preload))) for _ in range(count)]
