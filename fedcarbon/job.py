@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.common.frequency import Frequency
 
 Mode = Literal["federated", "local", "centralized"]
@@ -50,6 +51,46 @@ class Choice:
         return cls(str(options.pop("name", default.name)), options)
 
 
+@dataclass(frozen=True)
+class ClientSettings:
+    """The `client.*` settings: how a site trains in a round. One that is `None` is left to the model."""
+
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    lr: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0  # of SGD
+    weight_decay: Annotated[FiniteFloat, Field(ge=0)] | None = None  # by default the model's, and none under SGD
+    schedule: Literal["hold_then_linear", "constant", "linear", "cosine"] = "hold_then_linear"  # over the rounds
+    batch: PositiveInt | None = None
+    epochs: Annotated[float, Field(gt=0, le=100)] | None = None
+    loss: Literal["mae", "mse", "huber"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.momentum and self.optimizer != "sgd":
+            raise UserError("client.momentum is for client.optimizer=sgd; set that too, or leave it out")
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    """The `validation.*` settings: the rows that judge each round, so that the best round's weights are kept."""
+
+    share: Annotated[float, Field(ge=0, le=0.5)] = 0.15  # of a site's training data, the latest; 0 keeps the last round
+    every: PositiveInt = 1  # rounds between two checks
+    patience: PositiveInt | None = None  # checks without a lower loss, after which training stops
+
+
+@dataclass(frozen=True)
+class Compression:
+    """The `compression.*` settings: how a site shrinks its updates. By default it does not."""
+
+    top: Share | None = None  # the share of the values that is sent, the largest first
+    bits: Annotated[int, Field(ge=1, le=16)] | None = None  # for each value that is sent
+    feedback: bool = True  # whether what `top` leaves out is added to the site's next update
+
+    @property
+    def active(self) -> bool:
+        return bool(self.top or self.bits)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """How the sites work together, and what they forecast. docs/settings.md describes each field."""
@@ -59,6 +100,9 @@ class Job:
     strategy: Choice = field(default_factory=lambda: Choice("fedavg"))
     privacy: Choice = field(default_factory=lambda: Choice("none"))
     rounds: Rounds = 16
+    client: ClientSettings = field(default_factory=ClientSettings)
+    validation: ValidationSettings = field(default_factory=ValidationSettings)
+    compression: Compression = field(default_factory=Compression)
     participation: Share = 1.0  # of the sites, drawn afresh for each round
     holdout: Names = ()  # sites that add nothing to the shared model, and predict with it all the same
     quorum: Share = 0.5

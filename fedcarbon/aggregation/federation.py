@@ -39,6 +39,7 @@ class Ledger:
     bytes_to_sites: int = 0
     bytes_from_sites: int = 0
     losses: dict[str, list[float]] = field(default_factory=dict)  # by phase, then round
+    history: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by phase, column and round
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:

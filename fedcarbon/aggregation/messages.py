@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
 from fedcarbon.aggregation.factors import Factors
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.frequency import Frequency
-from fedcarbon.job import Choice, Job
+from fedcarbon.job import Choice, Compression, Job
 from fedcarbon.state import Array, Arrays
 
 R = TypeVar("R")
@@ -59,6 +59,7 @@ class Masked:
 @dataclass(frozen=True)
 class Weights:
     weights: Array
+    layers: dict[str, NonNegativeInt] = field(default_factory=dict)  # how many are `personal` and `normalization`
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,15 @@ class Compute(Contribute):
 
 
 @dataclass(frozen=True)
+class Packing:
+    """How one site is to compress one update."""
+
+    settings: Compression
+    phase: Literal["backtest", "final"]
+    seed: NonNegativeInt  # of its random rounding
+
+
+@dataclass(frozen=True)
 class Train(Contribute):
     """Asks for one round of training from the strategy's `broadcast`."""
 
@@ -123,6 +133,18 @@ class Train(Contribute):
     round: PositiveInt
     broadcast: Arrays
     effort: Annotated[float, Field(ge=0, le=1)] = 1.0  # the share of the round's steps to take
+    packing: Packing | None = None
+
+
+@dataclass(frozen=True)
+class Measure(Contribute):
+    """Asks for a site's loss with the strategy's `broadcast`, as it stands after `round` rounds."""
+
+    route = "evaluate.loss"
+    round: NonNegativeInt
+    broadcast: Arrays
+    rows: Literal["training", "validation"] = "validation"
+    best: NonNegativeInt | None = None  # the earlier round with the least validation loss over all sites
 
 
 @dataclass(frozen=True)
@@ -172,6 +194,7 @@ REQUESTS: tuple[type[Request], ...] = (
     Compute,
     Initialize,
     Train,
+    Measure,
     Mask,
     Evaluate,
     ShareSurprises,

@@ -32,11 +32,13 @@ class Result(Mapping[str, Array]):
         arrays: Sums over the sites. Under differential privacy they are noisy means.
         variances: The variance of the noise on each array; empty if the arrays are exact.
         loss: The mean training loss, after a round in which the sites reported it.
+        seconds: How long the exchange took on a simulation's clock.
     """
 
     arrays: Arrays = field(default_factory=dict)
     variances: dict[str, float] = field(default_factory=dict)
     loss: float | None = None
+    seconds: float | None = None
 
     def __getitem__(self, key: str) -> Array:
         return self.arrays[key]

@@ -20,7 +20,7 @@ from fedcarbon.datasets.summary import gap_notes
 from fedcarbon.evaluation import metrics
 from fedcarbon.privacy.account import Account
 from fedcarbon.report import run_page
-from fedcarbon.server import checkpoint
+from fedcarbon.server import checkpoint, history
 from fedcarbon.server.forecasting import Outcome
 from fedcarbon.simulation import gather
 from fedcarbon.state import digest
@@ -101,6 +101,7 @@ class Recorder:
         backtests = gather.results(folder, sites, "backtest")
         info |= run_page.write(folder / "report.html", info, backtests, forecasts, self.panel.sites)
         gather.concatenate(folder, sites)
+        history.write(info.pop("history"), folder)
         info["seconds"] = self._seconds | {"total": time.perf_counter() - self.started}
         data = self.settings.data.anchored()
         seal(folder, self.work, info, resolved(replace(self.settings, data=data, horizon=task.horizon, output=None)))

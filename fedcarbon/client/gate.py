@@ -11,6 +11,7 @@ from flwr.app import Error, Message
 
 from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.messages import PrivacySpec, Request
+from fedcarbon.client.compression import compressed
 from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.filter import PrivacyFilter, SiteStep
 
@@ -19,7 +20,7 @@ CLIENT_APP_RAISED = 2  # Flower's error code for this
 
 @dataclass(frozen=True)
 class Gate:
-    """Passes each reply through `steps` and then through `privacy`, and notes in `log` what left."""
+    """Passes each reply through `steps`, any compression and then `privacy`, and notes in `log` what left."""
 
     log: Path
     privacy: PrivacyFilter
@@ -32,7 +33,7 @@ class Gate:
             reply = work()
             for step in self.steps:
                 reply = step(request, spec, reply)
-            return reply
+            return compressed(request, reply, self.privacy.outbox / "feedback")
 
         try:
             reply = self.privacy.answer(request, spec, filtered)

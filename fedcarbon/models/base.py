@@ -90,6 +90,8 @@ class Model(ABC, Generic[T, D, F]):
 
     imports: ClassVar[tuple[str, ...]] = ()  # heavy modules, which workers import while the data is being read
     modes: ClassVar[tuple[str, ...]] = ("federated", "local", "centralized")  # in any other, each site fits it alone
+    # Which of "batch", "epochs", "loss" and "validation" its objective takes; see `training/objective.py`.
+    trains_with: ClassVar[tuple[str, ...]] = ()
 
     def check(self) -> None:
         """Raises `UserError` if this machine lacks something that fitting needs."""

@@ -55,6 +55,7 @@ class Run:
     metrics = saved_table("metrics")
     parts = saved_table("parts")
     totals = saved_table("totals")
+    history = saved_table("history")
     review = saved_table("review")
 
     def table(self, name: str) -> pd.DataFrame:
