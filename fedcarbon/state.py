@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from pydantic import InstanceOf, TypeAdapter, ValidationError
+from pydantic import InstanceOf, TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
 from fedcarbon.common import migrations
+from fedcarbon.common.disk import sync
 from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ T = TypeVar("T")
 FORMAT = 2
 _REFERENCE = "\0array"
 _adapter = cache(TypeAdapter)
+
+
+class DamagedFile(UserError, OSError):
+    """A saved file cannot be read back. As a fault of the disk it stops a simulation, which would else drop a site."""
 
 
 def pack(value: object) -> tuple[str, Arrays]:
@@ -74,38 +79,63 @@ def summed(terms: Iterable[Arrays], start: Arrays | None = None) -> Arrays:
 
 def digest(value: object) -> str:
     """A SHA-256 hash of anything that can be saved."""
-    text, arrays = pack(value)
+    return _checksum(*pack(value))
+
+
+def _checksum(text: str, arrays: Arrays) -> str:
     running = hashlib.sha256(text.encode())
     for array in arrays.values():
-        running.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        running.update(f"{array.dtype}{array.shape}".encode())
+        running.update(array.tobytes())
     return running.hexdigest()
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path whose content becomes `path` in one step, or not at all."""
+def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
+    """A scratch path whose content becomes `path` in one step, or not at all.
+
+    Args:
+        durable: Whether to wait for the disk, so that a power cut leaves either the old content or the new.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         yield scratch
+        if durable:
+            sync(scratch)
         scratch.replace(path)
+        if durable:
+            sync(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def save(path: Path, value: object) -> None:
+def save(path: Path, value: object, durable: bool = False) -> None:
+    """Writes `value` with a checksum. `durable` is as for `replacing`; a finished folder is synced as a whole."""
     text, arrays = pack(value)
-    with replacing(path) as scratch:
-        # A single entry, because safetensors writes several in a different order each time.
-        scratch.write_bytes(to_bytes(arrays, {"fedcarbon": f"{FORMAT}\n{text}"}))
+    # A single entry, because safetensors writes several in a different order each time.
+    metadata = {"fedcarbon": f"{FORMAT}\n{_checksum(text, arrays)}\n{text}"}
+    with replacing(path, durable) as scratch:
+        scratch.write_bytes(to_bytes(arrays, metadata))
 
 
 def load(path: Path, kind: type[T]) -> T:
+    """The `kind` that was saved at `path`.
+
+    Raises:
+        DamagedFile: The file is missing, fails its checksum, or holds something else.
+    """
     try:
         with safe_open(path, "numpy") as file:
-            version, text = (file.metadata() or {})["fedcarbon"].split("\n", 1)
-            if int(version) > FORMAT:
+            heading, text = (file.metadata() or {})["fedcarbon"].split("\n", 1)
+            version = int(heading)
+            if version > FORMAT:
                 raise UserError(f"{path} was saved by a newer fedcarbon (format {version}); upgrade to open it")
-            return unpack(kind, text, {key: file.get_tensor(key) for key in file.keys()}, int(version))  # noqa: SIM118
-    except (SafetensorError, KeyError, ValidationError, OSError) as error:
-        raise UserError(f"{path} is missing or damaged; restore it, or run again") from error
+            arrays = {key: file.get_tensor(key) for key in map(str, range(len(file.keys())))}
+        if version > 1:  # format 1 has no checksums
+            checksum, text = text.split("\n", 1)
+            if checksum != _checksum(text, arrays):
+                raise ValueError("wrong checksum")
+        return unpack(kind, text, arrays, version)
+    except (SafetensorError, KeyError, TypeError, ValueError, OSError) as error:
+        raise DamagedFile(f"{path} is missing or damaged; restore it from a backup, or start a new run") from error

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,14 +31,23 @@ def test_what_is_saved_loads_with_the_same_types_shapes_and_bits(tmp_path_factor
         np.testing.assert_array_equal(loaded.arrays[key], array, strict=True)
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda data: data[:-3], lambda data: b"", lambda data: data.replace(b"name", b"nome")]
-)
+@pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: b"", lambda data: data[:-12] + bytes(12)])
 def test_a_damaged_file_is_named(tmp_path, damage):
     state.save(path := tmp_path / "sample", Sample("a", 1.0, {"x": np.ones(3)}))
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(UserError, match="sample is missing or damaged"):
         state.load(path, Sample)
+
+
+def test_no_changed_byte_gives_another_value(tmp_path):
+    sample = Sample("a", 1.5, {"x": np.arange(1.0, 4.0), "y": np.arange(2)})
+    state.save(path := tmp_path / "sample", sample)
+    sound = path.read_bytes()
+    for at in range(len(sound)):
+        for bit in (1, 2, 64):
+            path.write_bytes(sound[:at] + bytes([sound[at] ^ bit]) + sound[at + 1 :])
+            with suppress(UserError):
+                assert state.digest(state.load(path, Sample)) == state.digest(sample)
 
 
 def test_a_file_of_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
