@@ -7,11 +7,12 @@ from typing import Literal
 
 DAY = 86_400
 YEAR = 365.25 * DAY
-_SECONDS = {"second": 1, "day": DAY, "month": YEAR / 12}
+_SECONDS = {"second": 1, "day": DAY, "half_month": YEAR / 24, "month": YEAR / 12}
 _NAMES = {
     ("second", 3600): "hourly",
     ("day", 1): "daily",
     ("day", 7): "weekly",
+    ("half_month", 1): "twice-monthly",
     ("month", 1): "monthly",
     ("month", 3): "quarterly",
     ("month", 12): "annual",
@@ -22,7 +23,7 @@ _NAMES = {
 class Frequency:
     """A step of `count` units. Where in its period a step is dated (month start or end) is each site's own affair."""
 
-    unit: Literal["second", "day", "month"]
+    unit: Literal["second", "day", "half_month", "month"]
     count: int = 1
 
     def __str__(self) -> str:
@@ -58,6 +59,8 @@ class Frequency:
 
     def steps(self, start: datetime, stop: datetime) -> int:
         """How many begin from `start`, itself the start of one, up to but not including `stop`."""
+        if self.unit == "half_month":
+            return _half_months(stop - timedelta(seconds=1)) - _half_months(start) + 1
         if self.unit != "month":
             return math.ceil((stop - start).total_seconds() / self.seconds)
         last = stop - timedelta(seconds=1)
@@ -68,9 +71,16 @@ class Frequency:
         midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
         if self.unit == "month":
             return midnight.replace(month=time.month - (time.month - 1) % self.count, day=1)
+        if self.unit == "half_month":
+            return midnight.replace(day=16 if time.day > 15 else 1)
         if self.unit == "day":
             return midnight
         return time - (time - midnight) % timedelta(seconds=self.count)
 
 
+def _half_months(time: datetime) -> int:
+    return 24 * time.year + 2 * time.month + (time.day > 15)
+
+
 DAILY = Frequency("day")
+TWICE_MONTHLY = Frequency("half_month")

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,13 +27,17 @@ def moment(time: np.datetime64 | pd.Timestamp) -> str:
     return pd.Timestamp(time).isoformat(sep=" ").removesuffix(" 00:00:00")
 
 
-def setting(key: str, value: str | Mapping[str, str]) -> str:
-    """A `data.*` setting as it is typed, quoted for the shell and again for Hydra where either needs it."""
-    if isinstance(value, str):
-        return f"data.{key}={shlex.quote(_literal(value))}"
-    pairs = ",".join(f"{name}:{_literal(text)}" for name, text in value.items())
-    return f"data.{key}={shlex.quote(f'{{{pairs}}}')}"
+def setting(key: str, value: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> str:
+    """The setting `data.KEY` as it is typed, quoted for the shell and again for Hydra where either needs it."""
+    is_plain = isinstance(value, str) and value != "null" and not value.startswith(tuple("[{'\""))
+    return f"data.{key}={shlex.quote(str(value) if is_plain else _literal(value))}"
 
 
-def _literal(text: str) -> str:
-    return text if re.fullmatch(r"[A-Za-z][\w.*]*", text, re.ASCII) else f'"{text}"'
+def _literal(value: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_literal(name)}:{_literal(item)}" for name, item in value.items()) + "}"
+    if not isinstance(value, str):
+        return f"[{','.join(map(_literal, value))}]"
+    if re.fullmatch(r"[A-Za-z][\w.*]*", value, re.ASCII) and value.lower() not in ("null", "true", "false"):
+        return value
+    return '"' + value.replace('"', '\\"') + '"'

@@ -3,7 +3,9 @@
 import glob
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
 
 from fedcarbon.common.frequency import Frequency
 
@@ -31,10 +33,17 @@ class DataSettings:
     unit: str | None = None
     frequency: Frequency | None = None  # taken where no site has enough times to show its own
     rename: dict[str, str] = field(default_factory=dict)
+    year_starts: Annotated[int, Field(ge=1, le=12)] | None = None  # the first month of a fiscal year
+    year_named: Literal["start", "end"] | None = (
+        None  # the calendar year that a fiscal year such as FY2019 is named for
+    )
+    subtotals: Literal["drop", "keep"] = "drop"  # parts that are the sum of others
     absent_parts: Literal["gap", "zero"] = "gap"
 
     # How the file is written.
     sheet: str | None = None
+    table: PositiveInt | None = None  # which to read, where a file or sheet has several, one below the other
+    header: tuple[str, ...] = ()  # names for the columns, in place of the file's own
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     empty: tuple[str | int | float, ...] = ()  # further spellings of "no value", such as -999

@@ -92,7 +92,7 @@ def _horizon(job: Job, frequency: Frequency) -> int:
     """Totals need a horizon that reaches the end of their period from any day in it."""
     days = max(({"month": 31, "quarter": 92, "year": 366}[period] for period in job.totals), default=0)
     needed = days / 365.25 * frequency.per_year
-    needed = round(needed) if frequency.unit == "month" else math.ceil(needed)
+    needed = round(needed) if frequency.unit in ("half_month", "month") else math.ceil(needed)
     if needed > MAX_HORIZON:
         raise UserError(f"these totals need {needed:,} leads, above the limit of {MAX_HORIZON:,}; use coarser data")
     if job.horizon and job.horizon > MAX_YEARS_AHEAD * frequency.per_year:
@@ -113,6 +113,8 @@ def _usual_start(sites: Sequence[SiteInfo], frequency: Frequency) -> datetime:
 
 
 def _step(frequency: Frequency, **instead: int) -> pd.DateOffset:
+    if frequency.unit == "half_month":
+        return pd.offsets.SemiMonthBegin(day_of_month=16)
     unit = f"{frequency.unit}s"
     return pd.DateOffset(**{unit: instead.get(unit, frequency.count)})
 
