@@ -75,7 +75,7 @@ class Algorithm:
     def check(self, contributors: int | None = None) -> None:
         """Raises `UserError` if the parts cannot go together, or not with so many `contributors`."""
         setting, mode = f"privacy={self.job.privacy.name}", self.job.mode
-        if self.privacy.hides_sites and mode != "federated":
+        if mode not in self.privacy.modes:
             raise UserError(f"{setting} protects what sites share, and mode={mode} has no such step; leave one out")
         sites = None if contributors is None else self.sample_size(contributors)
         self.privacy.check(self.chosen_strategy, sites, self.job)

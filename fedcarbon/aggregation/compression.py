@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from fedcarbon.aggregation.messages import Packing, Train
+from fedcarbon.aggregation.messages import Contribution, Packing, Train
 from fedcarbon.aggregation.path import Exchange, Proceed
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.seeds import generator
@@ -108,9 +108,9 @@ class Compressed:
             return proceed(exchange)
         codec = Codec(self.settings, next(iter(rounds.values())).broadcast["weights"].size)
 
-        def decode(arrays: Arrays) -> Arrays:
-            expanded = {}
-            for key, array in exchange.decode(arrays).items():
+        def decode(site: str, reply: Contribution) -> Arrays:
+            expanded: Arrays = {}
+            for key, array in exchange.decode(site, reply).items():
                 values = codec.unpack(array) if key.startswith(PACKED) else None
                 # What cannot be expanded keeps its name, which no schema has.
                 expanded |= {key: array} if values is None else {key.removeprefix(PACKED): values}

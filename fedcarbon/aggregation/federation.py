@@ -10,7 +10,7 @@ from flwr.app import Error, Message
 from flwr.serverapp import Grid
 
 from fedcarbon.aggregation import wire
-from fedcarbon.aggregation.messages import Describe, Description, PendingResults, Prepare, PrivacySpec, Request
+from fedcarbon.aggregation.messages import Describe, Description, PendingResults, Prepare, PrivacySpec, Request, Roster
 from fedcarbon.aggregation.reducers import Result, TooFewSites
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
@@ -67,11 +67,11 @@ class Federation:
     def everyone(self) -> list[str]:
         return sorted(self._nodes)
 
-    def meet(self) -> dict[str, Description]:
+    def meet(self, roster: Roster | None = None) -> dict[str, Description]:
         """Learns who is behind each node. Node numbers are random, so all later work goes by name."""
         nodes = list(self._grid.get_nodes())
         self._nodes = {node.name or f"node {node.node_id}": node.node_id for node in nodes}
-        replies = self.ask_all(Describe(), self.everyone)
+        replies = self.ask_all(Describe(roster), self.everyone)
         for name in (node.name for node in nodes if node.name in replies):
             if replies[name].participant != name:
                 raise UserError(f"the key of {name!r} answers as {replies[name].participant!r}; give it its own kit")

@@ -45,15 +45,59 @@ class Readiness:
 
 
 @dataclass(frozen=True)
+class Roster:
+    """Every site's public key by name, with the signature of the federation's authority."""
+
+    sites: dict[str, str]
+    signature: str
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The sites of a secure sum, and the shapes of the arrays that all of them add to it."""
+
+    sites: tuple[str, ...]
+    layout: dict[str, tuple[NonNegativeInt, ...]]
+
+
+@dataclass(frozen=True)
+class OneTimeKey:
+    """A site's public key for one secure sum, and in a deployment its signature of that. Both are hexadecimal."""
+
+    public: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+    signature: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A site's key for a secure sum, and what the server must know to plan a cohort that the site will accept.
+
+    Attributes:
+        least: The fewest sites that it will be summed with, itself included.
+        earlier: The cohorts in which it has summed the same statistics before.
+        strangers: The sites whose keys it has not accepted.
+    """
+
+    key: OneTimeKey
+    least: PositiveInt
+    earlier: tuple[Cohort, ...]
+    strangers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Contribution:
-    """What a site sends in a stage. Under secure aggregation it holds only the shape of each array."""
+    """What a site sends in a stage. Under secure aggregation: the shape of each array and an `offer`, but no values."""
 
     arrays: Arrays
+    offer: Offer | None = None
+    withheld: str = ""  # why the site's policy keeps its arrays out of this sum
 
 
 @dataclass(frozen=True)
 class Masked:
-    record: Array  # SecAgg+'s own, as bytes
+    """A site's masked values: a vector of uint64 for each cohort that it was asked about."""
+
+    vectors: tuple[Array, ...]
 
 
 @dataclass(frozen=True)
@@ -88,7 +132,10 @@ class Request(Generic[R]):
 
 @dataclass(frozen=True)
 class Describe(Request[Description]):
+    """Begins a run. In a deployment it tells the site who its peers are."""
+
     route, reply = "query.describe", Description
+    roster: Roster | None = None
 
 
 @dataclass(frozen=True)
@@ -180,12 +227,11 @@ class Conclude(Request[Readiness]):
 
 @dataclass(frozen=True)
 class Mask(Request[Masked]):
-    """One of the four exchanges that add up what the sites hold since their last `Contribution`."""
+    """Asks for the values that a site has held since its last `Contribution`, masked for the sums over `cohorts`."""
 
     route, reply = "train.mask", Masked
-    number: PositiveInt  # the site's, in this sum
-    record: Array
-    layout: dict[str, tuple[NonNegativeInt, ...]]
+    cohorts: tuple[Cohort, ...]
+    keys: dict[str, OneTimeKey]  # by site
 
 
 REQUESTS: tuple[type[Request], ...] = (

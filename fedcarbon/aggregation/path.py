@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Contribute, PrivacySpec
+from fedcarbon.aggregation.messages import Contribute, Contribution, PrivacySpec
 from fedcarbon.aggregation.reducers import InvalidResult, Result
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.state import Arrays
@@ -31,7 +31,7 @@ class Exchange:
         asked: The number that the quorum is a share of. It includes sites that a step took out of `requests`.
         spec: The privacy that the replies are to have, with a name for this exchange that is unique in the run.
         essential: Whether the run cannot do without it, so that sites which fail are asked once more.
-        decode: Turns what a site sent into the arrays that are checked.
+        decode: Turns a site's name and reply into the arrays that are checked.
         combine: Turns the valid arrays, by site, into the reducer's partial result.
     """
 
@@ -40,7 +40,7 @@ class Exchange:
     asked: int
     spec: PrivacySpec
     essential: bool = True
-    decode: Callable[[Arrays], Arrays] = dict
+    decode: Callable[[str, Contribution], Arrays] = lambda site, reply: dict(reply.arrays)
     combine: Callable[["Exchange", Mapping[str, Arrays]], Any] = _in_name_order
 
 
@@ -59,7 +59,7 @@ def aggregate(federation: Federation, exchange: Exchange, steps: Sequence[Server
         return steps[0](exchange, partial(aggregate, federation, steps=steps[1:]))
     stage = exchange.stage
     replies = federation.ask(exchange.requests, exchange.spec, retry=exchange.essential)
-    sent = {site: exchange.decode(reply.arrays) for site, reply in replies.items()}
+    sent = {site: exchange.decode(site, reply) for site, reply in replies.items()}
     for site, fault in stage.schema.faults(sent).items():
         federation.ledger.note(f"{site}: {fault}")
         del sent[site]

@@ -1,4 +1,7 @@
-"""The backtest's scores as a stage. Only unit-free ones travel: errors in a site's unit would give its values away."""
+"""The backtest's scores as a stage: each site's own, or under privacy only their mean over the sites.
+
+Only unit-free scores travel, since errors in a site's unit would give its values away.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -6,10 +9,12 @@ import numpy as np
 
 from fedcarbon.aggregation.schema import LARGEST, ArraySpec, Schema
 from fedcarbon.aggregation.stage import Stage
-from fedcarbon.state import Array
+from fedcarbon.state import Array, Arrays
 
 UNIT_FREE = ("r2", "mape", "mase", "coverage", "skill", "naive_mape", "naive_mase")
 SCORES = (*UNIT_FREE, *(f"{name}_1" for name in UNIT_FREE))  # over all leads, then at lead 1
+FARTHEST = 1e9  # from zero, for a score in a mean. The R2 of a series that hardly moves can be anything.
+MEAN_SCORES = Stage("scores", Schema({f"mean {name}": ArraySpec((2,)) for name in SCORES}), any_sites=False)
 
 
 def score_stage(sites: Mapping[str, Iterable[str]]) -> Stage:
@@ -27,3 +32,15 @@ def encode(scores: Mapping[str, float]) -> Array:
 def decode(array: Array) -> dict[str, float]:
     """The scores by name, with NaN for those that are undefined."""
     return dict(zip(SCORES, np.where(array[1] > 0, array[0], np.nan).tolist(), strict=True))
+
+
+def addends(scores: Mapping[str, float]) -> Arrays:
+    """A site's arrays for `MEAN_SCORES`: each score that it has, beside a one that counts the site."""
+    defined = [name for name in SCORES if name in scores and not np.isnan(scores[name])]
+    return {f"mean {name}": np.array([np.clip(scores[name], -FARTHEST, FARTHEST), 1.0]) for name in defined}
+
+
+def means(sums: Mapping[str, Array]) -> dict[str, float]:
+    """Each score's mean, from the result of `MEAN_SCORES`: NaN where there is none, and empty if all are missing."""
+    found = {key.removeprefix("mean "): float(total / count) for key, (total, count) in sums.items() if count > 0}
+    return dict.fromkeys(SCORES, np.nan) | found if found else {}

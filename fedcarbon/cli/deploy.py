@@ -16,9 +16,10 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import validate
 from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.deployment.provisioning import issuing, units
+from fedcarbon.deployment.provisioning import issuing, rosters, units
 from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, ServerKit, SiteKit, SiteName, open_kit
 from fedcarbon.job import Listed
+from fedcarbon.privacy.roster import Fingerprint
 
 Days = Annotated[int, Field(ge=1, le=3650)]  # that the server's certificate is valid for
 KITS, DAYS = Path("kits"), 730
@@ -69,6 +70,11 @@ class _Renew(_Kit):
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Roster(_Kit):
+    accept: Fingerprint | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Site(_Kit):
     data: DataSettings | None = None
 
@@ -83,6 +89,7 @@ def init(settings: Tree) -> None:
     for one in sites:
         say(f"The kit for {one.name}: {one.folder}")
     say("Each kit holds a private key: move it to its machine by a safe way, and keep no copy.")
+    say(next(rosters.describe(made)))
 
 
 def key(settings: Tree) -> None:
@@ -97,6 +104,7 @@ def add(settings: Tree) -> None:
         kit, made = issuing.admit(kit, given.name, given.key and given.key.expanduser(), output)
         say(f"The kit for {made.name}: {made.folder}")
         _tell_server(kit)
+    say("Sites that have been in a run must accept the new roster, which `fedcarbon deploy roster` shows.")
 
 
 def revoke(settings: Tree) -> None:
@@ -104,6 +112,15 @@ def revoke(settings: Tree) -> None:
     with ServerKit.editing(given.kit) as kit:
         _tell_server(issuing.revoke(kit, given.name))
     say(f"The key of {given.name} is revoked.")
+
+
+def roster(settings: Tree) -> None:
+    given = validate(_Roster, settings)
+    kit = open_kit(given.kit)
+    if given.accept:
+        rosters.accept(kit, given.accept)
+    for line in rosters.describe(kit):
+        say(line)
 
 
 def renew(settings: Tree) -> None:

@@ -64,6 +64,7 @@ DEPLOY = {
     "key": _deploy("make a site's own key, at the site", "output=west"),
     "add": _deploy("admit another site, and make its kit", "kit=kits/server site=West key=site.pub"),
     "revoke": _deploy("shut a site's key out", "kit=kits/server site=West"),
+    "roster": _deploy("show the sites and their fingerprint, or at a site accept a change", "kit=north"),
     "renew": _deploy("give the server a new certificate", "kit=kits/server days=730"),
     "unit": _deploy("print a systemd unit for a kit", "kit=north"),
 }

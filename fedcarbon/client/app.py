@@ -9,7 +9,7 @@ from flwr.clientapp import ClientApp
 
 from fedcarbon import __version__
 from fedcarbon.aggregation import wire
-from fedcarbon.aggregation.messages import REQUESTS, PendingResults, PrivacySpec, Request
+from fedcarbon.aggregation.messages import REQUESTS, PendingResults, Request
 from fedcarbon.client.gate import Gate
 from fedcarbon.common.errors import UserError
 
@@ -36,7 +36,7 @@ def client_app(find_handler: Callable[[Message, Context], MessageHandler]) -> Cl
             )
         except (KeyError, TypeError, ValueError):
             return decline(handler.gate, message)
-        return handler.gate.answer(message, request, pending.spec, partial(handler.handle, request, pending))
+        return handler.gate.answer(message, request, pending, partial(handler.handle, request, pending))
 
     for kind in REQUESTS:
         category, action = kind.route.split(".")
@@ -50,4 +50,4 @@ def decline(gate: Gate, message: Message) -> Message:
     def refuse() -> NoReturn:
         raise UserError(f"this site runs only fedcarbon {__version__}, to which the message means nothing")
 
-    return gate.answer(message, Request(), PrivacySpec(), refuse)
+    return gate.answer(message, Request(), PendingResults(), refuse)

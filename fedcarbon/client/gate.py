@@ -10,7 +10,7 @@ from pathlib import Path
 from flwr.app import Error, Message
 
 from fedcarbon.aggregation import wire
-from fedcarbon.aggregation.messages import PrivacySpec, Request
+from fedcarbon.aggregation.messages import PendingResults, Request
 from fedcarbon.client.compression import compressed
 from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.filter import PrivacyFilter, SiteStep
@@ -26,17 +26,19 @@ class Gate:
     privacy: PrivacyFilter
     steps: tuple[SiteStep, ...] = ()
 
-    def answer(self, message: Message, request: Request, spec: PrivacySpec, work: Callable[[], object]) -> Message:
+    def answer(
+        self, message: Message, request: Request, pending: PendingResults, work: Callable[[], object]
+    ) -> Message:
         """The reply to `message`: what may be sent of the `work`'s result, or an error that quotes no data."""
 
         def filtered() -> object:
             reply = work()
             for step in self.steps:
-                reply = step(request, spec, reply)
+                reply = step(request, pending.spec, reply)
             return compressed(request, reply, self.privacy.outbox / "feedback")
 
         try:
-            reply = self.privacy.answer(request, spec, filtered)
+            reply = self.privacy.answer(request, pending, filtered)
             if type(reply) is not request.reply:
                 raise TypeError(f"{type(reply).__name__} is not the reply that {request.route} may send")
         except UserError as error:

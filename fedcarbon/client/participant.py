@@ -22,7 +22,6 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.models.base import Learner
 from fedcarbon.privacy.filter import PrivacyFilter
 from fedcarbon.privacy.ledger import BudgetLedger
-from fedcarbon.privacy.policy import Policy
 from fedcarbon.state import Array, Arrays, convert
 from fedcarbon.training.trainer import LocalTrainer
 
@@ -57,7 +56,7 @@ class Participant:
         self.name, self.data, self._resolver = name, data, resolver
         files = SiteFiles(folder, name)
         ledger = BudgetLedger(files.folder / "budget.json")
-        privacy = PrivacyFilter(resolver.privacy, files.work / "outbox", ledger, "this run", Policy(nowcast=True))
+        privacy = PrivacyFilter(resolver.privacy, files.work / "outbox", ledger, "this run")
         self.gate = Gate(files.folder / "sent.jsonl", privacy)
         everyone = [SiteFiles(folder, one) for one in dict.fromkeys([name, *data.sites])]
         self.paths = [path for own in everyone for path in (own.work, own.folder, own.model)]  # all that it may write

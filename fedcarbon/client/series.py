@@ -71,6 +71,8 @@ class SeriesData:
             if request.factors and name in job.delay:
                 forecaster = Nowcaster(forecaster, request.factors, job.delay[name])
             found[name] = self.sites[name].backtest(forecaster, job, request.window)
+        if fitted.algorithm.privacy.hides_sites:
+            return summed(scores.addends(own) for own in found.values())
         return {name: scores.encode(own) for name, own in found.items() if own}
 
     def surprises(self, request: ShareSurprises, fitted: Fitted) -> Arrays:

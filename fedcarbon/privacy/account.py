@@ -1,7 +1,7 @@
 """What a shared model has cost its sites. It is saved with the model, so that `update` goes on from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.aggregation.stage import ROUNDS, Stage
@@ -14,7 +14,7 @@ CRUMB = 1e-3  # of the budget; less would buy nothing but noise
 
 @dataclass(frozen=True)
 class Account:
-    """The kind of privacy that a model has had all its life, and how much of its budget is spent."""
+    """The kind of privacy that a model has, and how much of its budget is spent."""
 
     secagg: bool = False
     noise: Noise | None = None
@@ -31,8 +31,11 @@ class Account:
         return epsilon_of(self.spent, self.delta) if self.delta else None
 
     def check(self, privacy: Privacy) -> None:
-        """Raises `UserError` for another kind of privacy: a bound can be neither claimed afterwards nor dropped."""
-        if Account.of(privacy, self.spent) != self:
+        """Raises `UserError` unless the model may go on under `privacy`.
+
+        Secure sums can be added. Nothing can be dropped, and differential privacy cannot be claimed afterwards.
+        """
+        if Account.of(privacy, self.spent) not in (self, replace(self, secagg=True)):
             raise UserError("privacy, its noise and its delta are fixed by the saved run; leave them out, or run anew")
 
     def allot(self, privacy: Privacy, stages: Sequence[Stage], rounds: int) -> dict[str, float]:
@@ -57,4 +60,4 @@ class PrivacyState:
     costs: dict[str, float] = field(default_factory=dict)  # of each stage that is yet to come, and of a round
     charged: list[str] = field(default_factory=list)  # the releases that the account holds
     estimates: dict[str, Result] = field(default_factory=dict)  # what the stages have released, by stage
-    opened: list[str] = field(default_factory=list)  # the secure sums whose masks may have come off
+    opened: list[str] = field(default_factory=list)  # secure sums that a run of format 1 may already have unmasked

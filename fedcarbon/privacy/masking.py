@@ -1,96 +1,135 @@
-"""A site's part in a secure sum: Flower's SecAgg+ mod, with its keys kept on the disk between messages."""
+"""A site's side of a secure sum. `secure_sum.py` describes the two exchanges.
 
-import time
+Between them the site keeps its values and its one-time key on the disk, and its reply to `Mask` follows from those. So
+a site that restarts, or is asked twice, sends the same bytes.
+"""
+
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from flwr.app import ConfigRecord, Context, Message, MessageType, Metadata, RecordDict
-from flwr.app.message import make_message
-from flwr.client.mod import secaggplus_mod
-from flwr.common.secure_aggregation.secaggplus_constants import RECORD_KEY_CONFIGS, RECORD_KEY_STATE, Key, Stage
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Contribution, Mask, Masked, PrivacySpec, Request, Train
+from fedcarbon.aggregation.messages import (
+    Cohort,
+    Contribution,
+    Evaluate,
+    Mask,
+    Masked,
+    Offer,
+    OneTimeKey,
+    PrivacySpec,
+    Request,
+    ShareSurprises,
+    Train,
+)
 from fedcarbon.common.errors import UserError
-from fedcarbon.privacy import fixed_point, secagg_records
-from fedcarbon.state import Array, Arrays
+from fedcarbon.privacy import fixed_point, pairwise
+from fedcarbon.privacy.disclosures import Disclosures
+from fedcarbon.privacy.filter import PrivacyFilter
+from fedcarbon.privacy.transcript import Transcript
+from fedcarbon.state import Arrays, digest
 
-_LIFETIME = 86_400  # seconds, for a message that never leaves this process
+NOTHING_HELD = "this site holds nothing for that secure sum"
 
 
 @dataclass(frozen=True)
 class _Held:
-    """Values that wait for their secure sum."""
+    """Values that wait for their secure sum.
+
+    Attributes:
+        transcript: The site's, when it worked them out.
+        view: A hash of all that the site was told before it worked them out.
+        subject: What they are of. Sums of one subject can be compared, whatever the run's settings.
+    """
 
     spec: PrivacySpec
     arrays: Arrays
     is_update: bool
+    transcript: Transcript
+    view: str
+    subject: str
+    private_key: str
+    public_key: str
 
 
 @dataclass(frozen=True)
 class Masking:
-    """The site's step. It sends only the shapes of a contribution, and holds the values for the `Mask` requests.
+    """The site's step. It answers a stage with the shapes of its arrays, and `Mask` with their masked values.
 
     Attributes:
-        outbox: The folder in which values and keys wait.
-        noise: Adds the site's share of any noise, given the spec, the values,
-            whether they are an update, and the threshold.
+        noise: Adds the site's share of any noise, given the spec, the values, whether they are an update, and the
+            cohorts.
     """
 
-    outbox: Path
-    noise: Callable[[PrivacySpec, Arrays, bool, int], Arrays] | None = None
+    site: PrivacyFilter
+    noise: Callable[[PrivacySpec, Arrays, bool, tuple[Cohort, ...]], Arrays] | None = None
 
     def __call__(self, request: Request, spec: PrivacySpec, reply: object) -> object:
         if isinstance(request, Mask):
-            return answer(request, self.outbox / "keys", partial(self._addend, spec, request.layout))
-        if not isinstance(reply, Contribution):
-            return reply
-        fixed_point.check(reply.arrays)
-        state.save(self.outbox / "held", _Held(spec, reply.arrays, isinstance(request, Train)))
-        return Contribution({key: np.array(array.shape, np.int64) for key, array in reply.arrays.items()})
+            return self._mask(request, spec)
+        if isinstance(reply, Contribution) and reply.arrays:
+            return self._offer(request, spec, reply.arrays)
+        return reply
 
-    def _addend(self, spec: PrivacySpec, layout: fixed_point.Layout, threshold: int) -> Array:
-        """Zeros stand in for arrays that the site lacks, and carry its share of the noise like the rest."""
-        held = state.load(self.outbox / "held", _Held)
-        if held.spec != spec:
-            raise UserError("this site holds nothing for that secure sum")
-        arrays = {key: held.arrays.get(key, np.zeros(shape)) for key, shape in layout.items()}
-        if self.noise:
-            arrays = self.noise(spec, arrays, held.is_update, threshold)
-        return fixed_point.encode(arrays, layout)
+    def _offer(self, request: Request, spec: PrivacySpec, arrays: Arrays) -> Contribution:
+        fixed_point.check(arrays)
+        transcript, membership = self.site.transcript, self.site.membership
+        disclosures = self._disclosures(transcript)
+        if not self.site.policy.allow_clear:
+            refusal = disclosures.enter_window(request.window if isinstance(request, Evaluate) else None)
+            if refusal:
+                return Contribution({}, withheld=refusal)
+        view = digest([transcript.told, spec, _as_to_all(request)])
+        subject = digest([disclosures.is_cut, _subject(request)])
+        private, public = pairwise.new_keys()
+        key = OneTimeKey(public, membership.sign(public, view) if membership else "")
+        strangers = membership.strangers() if membership else ()
+        held = _Held(spec, arrays, isinstance(request, Train), transcript, view, subject, private, public)
+        state.save(self.site.outbox / "held", held)
+        shapes = {name: np.array(array.shape, np.int64) for name, array in arrays.items()}
+        return Contribution(shapes, Offer(key, self.site.policy.cohort, disclosures.cohorts(subject), strangers))
+
+    def _mask(self, request: Mask, spec: PrivacySpec) -> Masked:
+        path = self.site.outbox / "held"
+        held = state.load(path, _Held) if path.exists() else None
+        if not held or held.spec != spec:
+            raise UserError(NOTHING_HELD)
+        _check(request, held)
+        keys = {site: request.keys[site] for cohort in request.cohorts for site in cohort.sites}
+        if self.site.membership:
+            self.site.membership.verify(keys, held.view)
+        self._disclosures(held.transcript).enter_cohorts(held.subject, request.cohorts)
+        arrays = self.noise(spec, held.arrays, held.is_update, request.cohorts) if self.noise else held.arrays
+        vectors = []
+        for cohort in request.cohorts:
+            public = {site: keys[site].public for site in cohort.sites}
+            vector, context = fixed_point.encode(arrays, cohort.layout), digest([held.view, cohort, public])
+            vectors.append(pairwise.masked(vector, held.transcript.name, held.private_key, public, context))
+        return Masked(tuple(vectors))
+
+    def _disclosures(self, transcript: Transcript) -> Disclosures:
+        folder = self.site.disclosures or self.site.outbox / "disclosures"
+        return Disclosures(folder / transcript.data, self.site.policy, transcript)
 
 
-def answer(request: Mask, keys: Path, addend: Callable[[int], Array]) -> Masked:
-    """`addend` gives the site's integers, for a sum that will hold at least so many sites."""
-    configs = secagg_records.from_array(request.record)
-    stage = configs[Key.STAGE]
-    _check(configs)
-    kept = ConfigRecord() if stage == Stage.SETUP else secagg_records.from_array(state.load(keys, Masked).record)
-    context = Context(0, request.number, {}, RecordDict({RECORD_KEY_STATE: kept}), {})
-    metadata = Metadata(0, "", 1, request.number, "", "", time.time(), _LIFETIME, MessageType.TRAIN)
-
-    def contribute(message: Message, _: Context) -> Message:
-        return Message(secagg_records.fit_result([addend(int(str(kept["threshold"])))]), reply_to=message)
-
-    reply = secaggplus_mod(make_message(metadata, RecordDict({RECORD_KEY_CONFIGS: configs})), context, contribute)
-    if stage == Stage.UNMASK:
-        keys.unlink()
-    else:
-        state.save(keys, Masked(secagg_records.to_array(context.state.config_records[RECORD_KEY_STATE])))
-    return Masked(secagg_records.to_array(reply.content.config_records[RECORD_KEY_CONFIGS]))
+def _check(request: Mask, held: _Held) -> None:
+    """Raises `UserError` unless the request is for the held arrays, each at most once, under the held key."""
+    name = held.transcript.name
+    entries = [entry for cohort in request.cohorts for entry in cohort.layout.items()]
+    own = {(key, array.shape) for key, array in held.arrays.items()}
+    in_all = all(name in cohort.sites and cohort.layout for cohort in request.cohorts)
+    if not in_all or len(set(entries)) < len(entries) or not own.issuperset(entries):
+        raise UserError(NOTHING_HELD)
+    if name not in request.keys or request.keys[name].public != held.public_key:
+        raise UserError(NOTHING_HELD)
 
 
-def _check(configs: Any) -> None:
-    """The mod takes any ranges and threshold, and would hand over both of the secrets that hide one site."""
-    if configs[Key.STAGE] == Stage.SETUP:
-        majority = configs[Key.THRESHOLD] > max(1, configs[Key.SAMPLE_NUMBER] / 2)
-        if not majority or any(configs[key] != value for key, value in secagg_records.RANGES.items()):
-            raise UserError("this site refuses a secure sum with other ranges, or with a threshold below a majority")
-    if configs[Key.STAGE] == Stage.UNMASK:
-        named = [*configs[Key.ACTIVE_NODE_ID_LIST], *configs[Key.DEAD_NODE_ID_LIST]]
-        if len({*named}) < len(named):
-            raise UserError("this site refuses to unmask a sum in which a site is named twice")
+def _as_to_all(request: Request) -> Request:
+    """The request without the effort of a simulation's stragglers, which a deployed site's policy refuses."""
+    return replace(request, effort=1.0) if isinstance(request, Train) else request
+
+
+def _subject(request: Request) -> object:
+    """A stage's name, a round with its broadcast, or only the kind of request where its times can be shifted."""
+    return request.route if isinstance(request, Evaluate | ShareSurprises) else _as_to_all(request)

@@ -1,39 +1,34 @@
-"""One sum by Flower's SecAgg+ workflow, whose four exchanges go through the federation like any others."""
+"""The server's side of a secure sum, which takes two exchanges.
 
-import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
+1. The stage's own request. Each site does the work and keeps its values. It replies with their shapes and an `Offer`.
+2. `Mask`, which names the sites that hold each array and passes on their keys. Each replies with its masked values.
+
+The slow work is all in the first, where any site may be missing. If a site is lost for good in the second, that attempt
+stays masked, and the sum is made again over a cohort that the sites' rule in `cohorts.py` allows.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from flwr.app import ArrayRecord, ConfigRecord, Context, Message, RecordDict
-from flwr.common import FitIns, FitRes, Parameters, parameters_to_ndarrays
-from flwr.common.secure_aggregation.secaggplus_constants import RECORD_KEY_CONFIGS, Key
-from flwr.server import LegacyContext
-from flwr.server.workflow import constant
-from flwr.server.workflow.secure_aggregation.secaggplus_workflow import SecAggPlusWorkflow, WorkflowState
-from google.protobuf.message import DecodeError
 
-from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Mask, PrivacySpec
+from fedcarbon.aggregation.messages import Cohort, Compute, Contribution, Mask, Masked, Offer, Train
 from fedcarbon.aggregation.path import Exchange, Proceed
-from fedcarbon.aggregation.reducers import Result, Sum, Sums
-from fedcarbon.privacy import fixed_point, secagg_records
+from fedcarbon.aggregation.reducers import Result, Sum, Sums, TooFewSites
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.wording import listed
+from fedcarbon.privacy import cohorts, fixed_point
 from fedcarbon.privacy.fixed_point import Layout
-from fedcarbon.privacy.settings import SecAgg
+from fedcarbon.privacy.settings import FEWEST_TO_MASK, SecAgg
 from fedcarbon.privacy.spending import ServerContext
-from fedcarbon.state import Array, Arrays
+from fedcarbon.state import Arrays
 
-FEWEST_HOLDERS = 3  # of an array, unless the threshold is lower: a sum of one site's array would be that array
-_FIRST = 2  # Flower's number for a node, after the server's own
+_REFUSED = {"": np.array(np.nan)}  # which no schema lets through
 
 
 @dataclass(frozen=True)
 class SecureSum:
-    """The server's step. Sites reply with the shapes of their arrays, and a secure sum then adds up the values."""
+    """The server's step. It sets the exchange's `combine` to a secure sum, which works for any subset of the sites."""
 
     privacy: SecAgg
     context: ServerContext
@@ -41,146 +36,124 @@ class SecureSum:
     def __call__(self, exchange: Exchange, proceed: Proceed) -> Result:
         assert isinstance(exchange.stage.reducer, Sum), "only sums can be made securely"
         stage = replace(exchange.stage, schema=exchange.stage.schema.without_bounds())
-        return proceed(replace(exchange, stage=stage, decode=_blanks, combine=self._combine))
+        summation = _Summation(self.privacy, self.context)
+        return proceed(replace(exchange, stage=stage, decode=summation.receive, combine=summation.add))
 
-    def _combine(self, exchange: Exchange, blanks: Mapping[str, Arrays]) -> Sums:
-        """The sums, or none with a note where too few sites were left for them."""
-        federation, opened, release = self.context.federation, self.context.state.opened, exchange.spec.release
 
-        def opening() -> None:
-            opened.append(release)
-            self.context.save()
+@dataclass(frozen=True)
+class _Summation:
+    """One exchange's offers, and the sums that are made of them."""
 
-        if release in opened:
-            federation.ledger.note(f"{release}: interrupted as its masks came off, and so not summed a second time")
-            return Sums()
-        outlines = {site: {key: blank.shape for key, blank in arrays.items()} for site, arrays in blanks.items()}
-        threshold = self.privacy.least(exchange.asked)
-        sums = secure_sum(federation, exchange.spec, outlines, threshold, opening)
-        if not sums or not federation.quorate(sums.sites, exchange.asked):
-            federation.ledger.note(f"{release}: no secure sum, which needs {threshold} sites (privacy.threshold)")
-            return Sums()
+    privacy: SecAgg
+    context: ServerContext
+    offers: dict[str, Offer] = field(default_factory=dict)
+    withheld: dict[str, str] = field(default_factory=dict)  # the reason, by site
+
+    def receive(self, site: str, reply: Contribution) -> Arrays:
+        """Keeps a site's offer. Returns arrays of its shapes that take no memory, for the schema's check."""
+        if reply.withheld:
+            self.withheld[site] = reply.withheld
+        if not reply.offer:
+            return _REFUSED if reply.arrays else {}
+        self.offers[site] = reply.offer
+        try:
+            return {key: np.broadcast_to(0.0, tuple(shape)) for key, shape in reply.arrays.items()}
+        except (TypeError, ValueError):
+            return _REFUSED
+
+    def add(self, exchange: Exchange, blanks: Mapping[str, Arrays]) -> Sums:
+        """The sums over the sites in `blanks`, without the arrays for which there is no cohort.
+
+        Raises:
+            TooFewSites: An array that the stage requires has no sum.
+            UserError: The sites' policies refuse the run's cutoff.
+        """
+        needed = self.privacy.least(exchange.asked)
+        sites = self._willing(exchange, blanks, needed)
+        layouts = {site: {key: blank.shape for key, blank in blanks[site].items()} for site in sites}
+        release, sums = exchange.spec.release, Sums(sites=len(sites))
+        if release in self.context.state.opened:
+            self._note(f"{release}: interrupted as its masks came off, and so not summed a second time")
+        elif any(layouts.values()):
+            sums = self._until_complete(exchange, layouts, needed)
+        if any(spec.required and key not in sums.arrays for key, spec in exchange.stage.schema.arrays.items()):
+            reason = next(reversed(self.context.federation.ledger.notes), "too few sites hold its values")
+            raise TooFewSites(0, f"{release} has no secure sum; {reason}")
         return sums
 
-
-def _blanks(shapes: Arrays) -> Arrays:
-    """Arrays of these shapes that take no memory, for the schema's check."""
-    try:
-        return {key: np.broadcast_to(0.0, tuple(shape)) for key, shape in shapes.items()}
-    except (TypeError, ValueError):
-        return {"": np.array(np.nan)}  # which is refused
-
-
-def secure_sum(
-    federation: Federation,
-    spec: PrivacySpec,
-    outlines: Mapping[str, Layout],
-    threshold: int,
-    opening: Callable[[], None],
-) -> Sums | None:
-    """`opening` is called before the masks come off, which is done only once, as two sums have a difference.
-
-    Until then nothing has been learnt, so the sum can begin again without a site that Flower cannot do without.
-    """
-    names = sorted(outlines)
-    while len(names) >= threshold:
-        if not (layout := _layout(outlines, names, threshold)):
-            return Sums({}, {}, len(names))
-        attempt = _Attempt(federation, spec, names, layout, threshold)
-        try:
-            with _quiet():
-                if attempt.collect() and _layout(outlines, attempt.active, threshold) == layout:
-                    opening()
-                    if (integers := attempt.unmask()) is None:
-                        return None
-                    holders = Counter(key for name in attempt.summed for key in outlines[name])
-                    return Sums(fixed_point.decode(integers, layout), holders, len(attempt.summed))
-        except (DecodeError, EOFError, IndexError, KeyError, TypeError, ValueError):
-            federation.ledger.note("a site sent a malformed share, which spoilt a secure sum")
-            return None
-        if attempt.active == names:
-            break
-        names = attempt.active
-    return None
-
-
-def _layout(outlines: Mapping[str, Layout], names: Iterable[str], threshold: int) -> dict[str, tuple[int, ...]]:
-    counts = Counter(entry for name in names for entry in outlines[name].items())
-    return dict(sorted(entry for entry, count in counts.items() if count >= min(FEWEST_HOLDERS, threshold)))
-
-
-class _Attempt:
-    """Stands in for the grid and the legacy strategy that the workflow expects."""
-
-    def __init__(
-        self, federation: Federation, spec: PrivacySpec, names: list[str], layout: Layout, threshold: int
-    ) -> None:
-        self.summed: list[str] = []
-        self._federation, self._terms, self._layout = federation, spec, dict(layout)
-        self._names = dict(enumerate(names, _FIRST))
-        self._mean: Array | None = None
-        self._state = WorkflowState()
-        self._workflow = SecAggPlusWorkflow(
-            1.0,  # every site holds a share of every other's keys, so that the threshold is one of sites
-            threshold,
-            max_weight=secagg_records.RANGES[Key.MAX_WEIGHT],
-            clipping_range=secagg_records.RANGES[Key.CLIPPING_RANGE],
-            quantization_range=fixed_point.LEVELS,
-            modulus_range=fixed_point.MODULUS,
-        )
-        records = RecordDict()
-        records[constant.MAIN_CONFIGS_RECORD] = ConfigRecord({constant.Key.CURRENT_ROUND: 1})
-        records[constant.MAIN_PARAMS_RECORD] = ArrayRecord()
-        stand_in: Any = self
-        self._arguments = stand_in, LegacyContext(Context(0, 1, {}, records, {}), strategy=stand_in), self._state
-
-    @property
-    def active(self) -> list[str]:
-        return sorted(self._names[number] for number in self._state.active_node_ids)
-
-    def collect(self) -> bool:
-        """Flower can make up for a lost site only once that site has shared its keys."""
-        for stage in self._workflow.setup_stage, self._workflow.share_keys_stage:
-            if not stage(*self._arguments) or len(self.active) < len(self._names):
-                return False
-        return self._workflow.collect_masked_vectors_stage(*self._arguments)
-
-    def unmask(self) -> Array | None:
-        self.summed = self.active
-        self._workflow.unmask_stage(*self._arguments)
-        return None if self._mean is None else np.rint(self._mean * len(self.summed))
-
-    def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
-        sent = {self._names[message.metadata.dst_node_id]: message for message in messages}
-        requests = {
-            name: Mask(
-                message.metadata.dst_node_id,
-                secagg_records.to_array(message.content.config_records[RECORD_KEY_CONFIGS]),
-                self._layout,
+    def _willing(self, exchange: Exchange, blanks: Mapping[str, Arrays], needed: int) -> list[str]:
+        """The sites that neither withhold their values nor are missing from another's roster."""
+        for reason in sorted({*self.withheld.values()}):
+            text = f"{listed(site for site, own in self.withheld.items() if own == reason)}: {reason}"
+            # A model that was fitted without sharing would give a misleading backtest.
+            fitting = any(isinstance(request, Compute | Train) for request in exchange.requests.values())
+            if fitting and len(blanks.keys() - self.withheld.keys()) < needed:
+                raise UserError(text)
+            self._note(text)
+        offers = {site: self.offers[site] for site in blanks if site in self.offers}
+        strangers = offers.keys() - cohorts.acquainted(offers)
+        if strangers:
+            self._note(
+                f"{listed(sorted(strangers))}: in no secure sum until all sites accept the present roster; "
+                "run `fedcarbon deploy roster` at each site"
             )
-            for name, message in sent.items()
-        }
-        replies = []
-        for name, reply in self._federation.ask(requests, self._terms).items():
-            content = secagg_records.fit_result([])
-            content[RECORD_KEY_CONFIGS] = secagg_records.from_array(reply.record)
-            replies.append(Message(content, reply_to=sent[name]))
+        return sorted(blanks.keys() - self.withheld.keys() - strangers)
+
+    def _until_complete(self, exchange: Exchange, layouts: Mapping[str, Layout], needed: int) -> Sums:
+        """Plans the cohorts and asks for their values, and does so again without any site that fails to answer."""
+        release, offers = exchange.spec.release, {site: self.offers[site] for site in layouts if layouts[site]}
+        least = {site: offer.least for site, offer in offers.items()}
+        earlier = [cohort for offer in offers.values() for cohort in offer.earlier]
+        while len(layouts) >= needed and self.context.federation.quorate(len(layouts), exchange.asked):
+            planned = cohorts.plan(layouts, least, earlier)
+            replies = self._ask(exchange, planned)
+            missing = {site for cohort in planned for site in cohort.sites} - replies.keys()
+            if not missing:
+                self._note_left_out(layouts, planned)
+                return self._unmasked(release, planned, replies, len(layouts))
+            if not self.privacy.repeatable:
+                break
+            layouts = {site: layout for site, layout in layouts.items() if site not in missing}
+            earlier += planned
+        self._note(f"{release}: no secure sum, which needs {needed} sites to the end (privacy.threshold)")
+        return Sums()
+
+    def _ask(self, exchange: Exchange, planned: Sequence[Cohort]) -> dict[str, Masked]:
+        """The second exchange. Returns the replies that hold the right vectors."""
+        keys = {site: self.offers[site].key for cohort in planned for site in cohort.sites}
+        requests = {site: Mask(tuple(cohort for cohort in planned if site in cohort.sites), keys) for site in keys}
+        replies = self.context.federation.ask(requests, exchange.spec, retry=True) if requests else {}
+        for site, reply in list(replies.items()):
+            expected = [(np.uint64, (fixed_point.length(cohort.layout),)) for cohort in requests[site].cohorts]
+            if [(vector.dtype, vector.shape) for vector in reply.vectors] != expected:
+                self._note(f"{site}: sent a malformed part of a secure sum, which was refused")
+                del replies[site]
         return replies
 
-    def configure_fit(self, number: int, parameters: Parameters, manager: object) -> list[tuple[object, FitIns]]:
-        return [(SimpleNamespace(node_id=node), FitIns(parameters, {})) for node in self._names]
+    def _unmasked(self, release: str, planned: Sequence[Cohort], replies: Mapping[str, Masked], sites: int) -> Sums:
+        vectors = {site: iter(reply.vectors) for site, reply in replies.items()}
+        arrays: Arrays = {}
+        holders: dict[str, int] = {}
+        for cohort in planned:
+            sums = fixed_point.decode(np.sum([next(vectors[site]) for site in cohort.sites], axis=0), cohort.layout)
+            if sums is None:
+                self._note(f"{release}: the masks of a secure sum did not cancel, so it was not used")
+                return Sums()
+            arrays |= sums
+            holders |= dict.fromkeys(sums, len(cohort.sites))
+        return Sums(dict(sorted(arrays.items())), holders, sites)
 
-    def aggregate_fit(self, number: int, results: list[tuple[object, FitRes]], failures: object) -> tuple[None, dict]:
-        (self._mean,) = parameters_to_ndarrays(results[0][1].parameters)
-        return None, {}
+    def _note_left_out(self, layouts: Mapping[str, Layout], planned: Sequence[Cohort]) -> None:
+        """Names the sites whose arrays would have been summed, but for their policies and the earlier cohorts."""
+        summed = {(site, key) for cohort in planned for site in cohort.sites for key in cohort.layout}
+        fullest = cohorts.plan(layouts, dict.fromkeys(layouts, FEWEST_TO_MASK), ())
+        possible = {(site, key) for cohort in fullest for site in cohort.sites for key in cohort.layout}
+        left_out = sorted({site for site, _ in possible - summed})
+        if left_out:
+            self._note(
+                f"{listed(left_out)}: left out of some secure sums, which would have held too few sites for "
+                "policy.cohort, or differed by too few from an earlier sum on the same data"
+            )
 
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The workflow prints each step. What goes wrong is in the run's notes."""
-    logger = logging.getLogger("flwr")
-    was, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was
+    def _note(self, text: str) -> None:
+        self.context.federation.ledger.note(text)

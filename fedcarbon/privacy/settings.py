@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field
 
 from fedcarbon.aggregation.rounds import UpdateFormat
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.common.errors import UserError
-from fedcarbon.job import Job
+from fedcarbon.job import Job, Mode
 from fedcarbon.state import Arrays
 from fedcarbon.strategies.base import Strategy
 from fedcarbon.strategies.noise_shrinkage import NoiseShrinkage
@@ -33,6 +33,7 @@ class Privacy:
     """No protection: the server sees what each site sends. The other kinds extend it."""
 
     hides_sites: ClassVar[bool] = False  # whether a site's own scores, counts, splits and errors must stay with it
+    modes: ClassVar[tuple[Mode, ...]] = get_args(Mode)  # those in which it can be used
 
     def check(self, strategy: Strategy, sites: int | None, job: Job) -> None:
         """Raises `UserError` if `strategy`, or so few `sites` in a round, would void the guarantee."""
@@ -68,12 +69,18 @@ class SecAgg(Privacy):
     """Secure aggregation: the server sees only sums."""
 
     hides_sites = True
+    modes: ClassVar[tuple[Mode, ...]] = ("federated", "local")  # in which the scores and losses are still summed
 
-    threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.6  # the share of the sites asked that a sum must hold
+    threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.6  # the share of the sites asked that must be there for a sum
 
     def least(self, asked: int) -> int:
-        """The fewest sites that a sum may hold."""
-        return max(2, math.ceil(round(self.threshold * asked, 9)))
+        """The fewest of the sites `asked` that must be there for a sum."""
+        return max(FEWEST_TO_MASK, math.ceil(round(self.threshold * asked, 9)))
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a sum that lost a site can be made again with fewer."""
+        return True
 
     def check(self, strategy: Strategy, sites: int | None, job: Job) -> None:
         super().check(strategy, sites, job)
@@ -85,21 +92,22 @@ class SecAgg(Privacy):
             )
         if sites is not None and sites < FEWEST_TO_MASK:
             raise UserError(
-                f"{setting} needs {FEWEST_TO_MASK} sites in each sum, and has {sites}; add sites, or use dp"
+                f"{setting} needs {FEWEST_TO_MASK} sites in each sum, and has {sites}; add sites, or use "
+                "privacy=dp or privacy=none, which a deployed site must first allow with policy.allow_clear"
             )
 
     def update_format(self, strategy: Strategy) -> UpdateFormat:
         return UpdateFormat(summed=True)
 
     def server_steps(self, context: ServerContext) -> list[ServerStep]:
-        from fedcarbon.privacy.secure_sum import SecureSum  # late, as it loads Flower's legacy server
+        from fedcarbon.privacy.secure_sum import SecureSum
 
         return [SecureSum(self, context)]
 
     def site_steps(self, site: PrivacyFilter) -> list[SiteStep]:
         from fedcarbon.privacy.masking import Masking
 
-        return [Masking(site.outbox)]
+        return [Masking(site)]
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,7 @@ class DP(Privacy):
     """Differential privacy: what a site sends is (epsilon, delta)-private against any change to its values."""
 
     hides_sites = True
+    modes: ClassVar[tuple[Mode, ...]] = ("federated",)
 
     epsilon: Epsilon = 8.0
     delta: Delta = 1e-5
@@ -118,9 +127,9 @@ class DP(Privacy):
         if self.noise == "shared" and not isinstance(self, SecAgg):
             raise UserError("privacy.noise=shared protects only a sum, and the server sees more; use privacy=secagg_dp")
 
-    def draws(self, holders: int, sites: int, asked: int) -> float:
-        """How many times the full variance is in a sum over `sites` of those `asked`, of which `holders` had values."""
-        return 1.0 if self.noise == "server" else holders
+    def draws(self, holders: int) -> float:
+        """How many times the variance of the whole noise is in a sum over so many `holders`."""
+        return {"server": 1.0, "shared": holders / max(holders - 1, 1), "site": holders}[self.noise]
 
     def check(self, strategy: Strategy, sites: int | None, job: Job) -> None:
         super().check(strategy, sites, job)
@@ -157,16 +166,15 @@ class SecAggDP(DP, SecAgg):
 
     noise: Noise = "shared"
 
-    def sharers(self, threshold: int) -> int:
-        """How many sites' noise makes up the whole. One of those in a sum may be the spy, and know its own."""
-        return threshold - 1 if self.noise == "shared" else 1
-
-    def draws(self, holders: int, sites: int, asked: int) -> float:
-        return 1.0 if self.noise == "server" else sites / self.sharers(self.least(asked))
+    @property
+    def repeatable(self) -> bool:
+        return self.noise != "shared"  # whose shares would be too small for fewer sites
 
     def site_steps(self, site: PrivacyFilter) -> list[SiteStep]:
         from fedcarbon.privacy.masking import Masking
         from fedcarbon.privacy.noising import SiteNoise
 
         noise = SiteNoise(self, site)
-        return [noise.clip, Masking(site.outbox, noise.add_share)]
+        if self.noise == "shared":
+            return [noise.clip, Masking(site, noise.add_share)]
+        return [noise.clip, noise.add, Masking(site)]

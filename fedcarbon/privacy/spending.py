@@ -42,14 +42,14 @@ class Spending:
             return proceed(self._round(exchange, stage.reducer))
         # A stage is paid for once in a run, and the final fit uses its estimate again.
         known = state.estimates.get(stage.name, Result())
-        means = _NoisyMeans(self.privacy, exchange.spec.cost, exchange.asked, known)
+        means = _NoisyMeans(self.privacy, exchange.spec.cost, known)
         result = proceed(self._with(exchange, Stage(stage.name, ANY_ARRAYS, means), bound=1.0, unpaid=known))
         state.estimates[stage.name] = result
         state.costs.pop(stage.name, None)
         return result
 
     def _charged(self, exchange: Exchange) -> Exchange:
-        """Saves the cost before anyone is asked. Asking again is free: sites resend their noise, or it went unseen."""
+        """Saves the cost before anyone is asked. Asking again is free: sites send the same noise."""
         state = self.context.state
         spec = replace(exchange.spec, cost=state.costs.get(exchange.stage.name, 0.0))
         if spec.cost and spec.release not in state.charged:
@@ -63,9 +63,7 @@ class Spending:
         assert isinstance(reducer.strategy, NoiseShrinkage)
         asked, trust = exchange.asked, 0.0
         if exchange.spec.cost:
-            variance = (
-                self.privacy.draws(asked, asked, asked) * (gaussian.deviation(1.0, exchange.spec.cost) / asked) ** 2
-            )
+            variance = self.privacy.draws(asked) * (gaussian.deviation(1.0, exchange.spec.cost) / asked) ** 2
             trust = 1 / (1 + reducer.state["weights"].size * variance)
         requests = {
             site: replace(request, broadcast=request.broadcast | {TRUST: np.array(trust)})
@@ -114,14 +112,13 @@ class _NoisyMeans(Sum):
 
     privacy: DP
     cost: float
-    asked: int
     known: Result
 
     def finalize(self, partial: Sums) -> Result:
         means, variances = dict(self.known.arrays), dict(self.known.variances)
         for key, total in partial.arrays.items():
             holders = partial.holders[key]
-            draws = self.privacy.draws(holders, partial.sites, self.asked)
+            draws = self.privacy.draws(holders)
             mean, variance = total / holders, draws * (gaussian.deviation(1.0, self.cost) / holders) ** 2
             if key in means and means[key].shape == mean.shape:
                 weight = variance / (variance + variances[key])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fedcarbon.aggregation import scores
 from fedcarbon.aggregation.federation import Federation, Ledger
-from fedcarbon.aggregation.messages import Conclude, Description, Evaluate, Phase, Window
+from fedcarbon.aggregation.messages import Conclude, Description, Evaluate, Phase, Roster, Window
 from fedcarbon.aggregation.path import ServerStep
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.algorithm import Algorithm
@@ -23,6 +23,7 @@ from fedcarbon.state import Arrays, convert
 REFIT_SHARE = 0.15  # of the rounds
 REFIT_RATE_SCALE = 0.3
 MORE_DATA = "bring more history, or set a later test_start"
+_ALL_SITES = ""  # which is no site's name
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,18 @@ class SharedModel:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What the server has at the end of a run. `scores` are by site and metric, and empty under privacy."""
+    """What the server has at the end of a run.
+
+    Attributes:
+        scores: The backtest's, by site and metric. Empty under privacy.
+        mean_scores: Their mean over the sites, where it came as a secure sum.
+    """
 
     shared: SharedModel
     window: Window | None
     scores: dict[str, dict[str, float]]
     ledger: Ledger
+    mean_scores: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ class ForecastWorkflow:
         steps: Go around each exchange, such as a simulation's dropouts.
         fingerprints: Further facts that must be the same for the run to resume, by the name that a refusal gives them.
         trained: The strategy's state after the backtest's rounds, which are then skipped.
+        roster: A deployment's, by which the sites check each other's keys.
     """
 
     algorithm: Algorithm
@@ -66,22 +74,21 @@ class ForecastWorkflow:
     steps: tuple[ServerStep, ...] = ()
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     trained: Arrays | None = None
+    roster: Roster | None = None
 
     def run(self, federation: Federation) -> Outcome:
         job = self.algorithm.job
-        account = self.saved.account if self.saved else Account.of(self.algorithm.privacy)
-        account.check(self.algorithm.privacy)
-        descriptions = handshake.meet(federation, self.algorithm)
+        if self.saved:
+            self.saved.account.check(self.algorithm.privacy)
+        account = Account.of(self.algorithm.privacy, self.saved.account.spent if self.saved else 0.0)
+        descriptions = handshake.meet(federation, self.algorithm, self.roster)
         checkpoint = self._open(federation, descriptions, account)
         save = partial(checkpoint.save, self.checkpoint)
         runner = StageRunner(federation, self.algorithm, checkpoint, MORE_DATA, save, self.steps)
         if checkpoint.window and checkpoint.scores is None:
             runner.fit(Phase("backtest", checkpoint.window.start, job.rounds, 1.0))
             federation.progress("backtest", 0.0)
-            stage = scores.score_stage({name: [site.name for site in one.sites] for name, one in descriptions.items()})
-            request = Evaluate(checkpoint.window, factors_for(runner, descriptions, checkpoint.window))
-            result = runner.ask(stage, dict.fromkeys(federation.members, request))
-            checkpoint.scores = {site: scores.decode(array) for site, array in result.items()}
+            checkpoint.scores = self._backtest(runner, descriptions, checkpoint.window)
             save()
         if self.forecast:
             runner.fit(Phase("final", None, self._refit_rounds, REFIT_RATE_SCALE))
@@ -92,7 +99,20 @@ class ForecastWorkflow:
             if short:
                 federation.ask(dict.fromkeys(short, Conclude()))
         shared = SharedModel(job, checkpoint.task, checkpoint.results, checkpoint.state, checkpoint.privacy.account)
-        return Outcome(shared, checkpoint.window, checkpoint.scores or {}, checkpoint.ledger)
+        by_site = dict(checkpoint.scores or {})
+        mean_scores = by_site.pop(_ALL_SITES, {})
+        return Outcome(shared, checkpoint.window, by_site, checkpoint.ledger, mean_scores)
+
+    def _backtest(
+        self, runner: StageRunner, descriptions: Mapping[str, Description], window: Window
+    ) -> dict[str, dict[str, float]]:
+        """The scores by site and metric. Under privacy there is only their mean, under `_ALL_SITES`."""
+        request = Evaluate(window, factors_for(runner, descriptions, window))
+        requests = dict.fromkeys(runner.federation.members, request)
+        if self.algorithm.privacy.hides_sites:
+            return {_ALL_SITES: scores.means(runner.ask(scores.MEAN_SCORES, requests))}
+        stage = scores.score_stage({name: [site.name for site in one.sites] for name, one in descriptions.items()})
+        return {site: scores.decode(array) for site, array in runner.ask(stage, requests).items()}
 
     @property
     def _refit_rounds(self) -> int:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fedcarbon import __version__
 from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Description, SiteInfo, Window
+from fedcarbon.aggregation.messages import Description, Roster, SiteInfo, Window
 from fedcarbon.algorithm import Algorithm
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.frequency import Frequency
@@ -24,10 +24,10 @@ SITES_TO_POOL_A_CALENDAR = 3  # with fewer, a sum would be little more than one 
 TEST_SHARE = 0.2
 
 
-def meet(federation: Federation, algorithm: Algorithm) -> dict[str, Description]:
-    """Begins a run: returns each participant's description of its sites, by name."""
+def meet(federation: Federation, algorithm: Algorithm, roster: Roster | None = None) -> dict[str, Description]:
+    """Begins a run: hands out any `roster`, and returns each participant's description of its sites, by name."""
     algorithm.check()
-    descriptions = federation.meet()
+    descriptions = federation.meet(roster)
     for name, description in descriptions.items():
         if description.version != __version__:
             raise UserError(f"{name} runs fedcarbon {description.version}; install {__version__} there")
@@ -60,7 +60,7 @@ def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: 
     )
     if not algorithm.pools:
         return task
-    calendars = Counter(site.calendar for site in sites)
+    calendars = Counter(site.calendar for site in sites if site.calendar)
     pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
     return replace(task, calendars=tuple(pooled), participants=algorithm.proposers(descriptions))
 

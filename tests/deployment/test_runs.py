@@ -27,9 +27,11 @@ from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.ticket import Ticket
 from fedcarbon.drivers.federated.task import Columns, TableTask
 from fedcarbon.job import Choice, Job, Task
+from fedcarbon.privacy.policy import Policy
 
-HYBRID = {"model": {"hidden": 4, "tree_exchanges": 3}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
-NAIVE = {"model": "naive", "horizon": 3}
+CLEAR = {"privacy": "none"}  # tests/privacy has the runs with secure sums
+HYBRID = CLEAR | {"model": {"hidden": 4, "tree_exchanges": 3}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
+NAIVE = CLEAR | {"model": "naive", "horizon": 3}
 TICKET = Ticket("first", "0" * 32)
 
 
@@ -46,7 +48,9 @@ class Link:
         self.homes = {}
         for node, series in enumerate(demo_panel(3, 210, 0).sites, start=2):
             (home := folder / f"site-{node}").mkdir()
-            self.homes[node] = Home(home, series.name, DataSettings(path=str(home / "own.csv")))
+            self.homes[node] = Home(
+                home, series.name, DataSettings(path=str(home / "own.csv")), Policy(allow_clear=True)
+            )
         self.names = [home.name for home in self.homes.values()]
         self.hand_out(200)
 
@@ -76,8 +80,9 @@ class Link:
     def pull_messages(self, tickets):
         return [self._replies.pop(ticket) for ticket in tickets if ticket in self._replies]
 
-    def run(self, settings, name="first", earlier=""):
-        coordinate(self, context(), RunConfig(json.dumps(settings), name, earlier, patience=0), self.folder, self.names)
+    def run(self, settings, name="first", earlier="", roster=None):
+        config = RunConfig(json.dumps(settings), name, earlier, patience=0)
+        coordinate(self, context(), config, self.folder, self.names, roster)
         return fedcarbon.Run(self.folder / "runs" / name)
 
     def models(self, name="first"):
@@ -113,7 +118,7 @@ def test_a_run_and_its_update_have_the_local_runtimes_bytes_though_a_site_restar
     assert link.models() == models(first) and len(models(first)) == 4
 
     link.hand_out(210)
-    link.run({}, "second", earlier="first")
+    link.run(CLEAR, "second", earlier="first")
     assert link.models("second") == models(locally(link, fedcarbon.update, first)) != models(first)
 
     own = fedcarbon.Run(link.homes[3].results("second"))
@@ -127,7 +132,7 @@ def test_a_site_too_short_to_forecast_keeps_its_history_for_the_next_update(link
     path.write_text("\n".join([heading, *rows[-12:-6]]))
     assert any("not forecast" in note for note in link.run(NAIVE).info["notes"])
     path.write_text("\n".join([heading, *rows[-6:]]))
-    link.run({}, "second", earlier="first")
+    link.run(CLEAR, "second", earlier="first")
     assert len(fedcarbon.Run(link.homes[2].results("second")).forecast) == 3
 
 
@@ -261,7 +266,7 @@ def test_a_message_outside_the_protocol_is_declined_and_logged(link, route):
 
 def test_flowers_simulated_nodes_are_the_demos_sites(link, monkeypatch):
     monkeypatch.chdir(link.folder)
-    link.homes = {2 + at: home_of(context(**{"partition-id": at, "num-partitions": 2})) for at in range(2)}
-    link.names = ["", ""]
-    coordinate(link, context(), RunConfig(json.dumps(NAIVE), "first"), link.folder, None)
-    assert len(list(link.folder.glob("sites/*/runs/first/forecast.csv"))) == 2
+    link.homes = {2 + at: home_of(context(**{"partition-id": at, "num-partitions": 3})) for at in range(3)}
+    link.names = ["", "", ""]
+    coordinate(link, context(), RunConfig("{model: naive}", "first"), link.folder, None)
+    assert len(list(link.folder.glob("sites/*/runs/first/forecast.csv"))) == 3

@@ -239,7 +239,7 @@ def test_trees_that_know_no_range_say_so_and_a_row_without_a_site_is_named(tmp_p
         ({"models": ["svr"]}, "cannot be fitted from what sites share; with mode=, choose from .*ridge"),
         ({"privacy": "dp"}, "privacy=dp needs public bounds"),
         ({"privacy": "secagg", "models": ["xgboost"]}, "cannot hide the splits"),
-        ({"privacy": "secagg", "mode": "local"}, "mode=local has no such step"),
+        ({"privacy": "secagg", "mode": "centralized"}, "mode=centralized has no such step"),
         ({"privacy": "secagg", "strategy": "median"}, "must see each site's update"),
         ({"regressor": {"ridge": {"positive": True}}}, "regressor.ridge.positive does not apply"),
         ({"regressor": {"ridge": {"alpha": -1}}}, "regressor.ridge.alpha=-1"),

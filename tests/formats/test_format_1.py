@@ -12,6 +12,7 @@ from deployment.test_runs import link  # noqa: F401
 import fedcarbon
 from fedcarbon.deployment.provisioning import keys
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
+from fedcarbon.deployment.provisioning.rosters import signed_roster
 from fedcarbon.deployment.site.home import Home
 
 RUN = {"model": {"hidden": 4, "tree_exchanges": 3}, "horizon": 3, "rounds": 2, "workers": 1, "data": {"country": "FR"}}
@@ -68,7 +69,7 @@ def test_a_regression_predicts_as_it_did():
     np.testing.assert_allclose(now["predicted"], pd.read_csv("predicted/predictions.csv")["predicted"], rtol=1e-9)
 
 
-def test_kits_open_and_their_federation_updates_its_run(link):  # noqa: F811
+def test_kits_open_and_their_federation_updates_its_clear_run_under_secure_sums(link):  # noqa: F811
     server, sites = ServerKit.open("kits/server"), [*map(SiteKit.open, sorted(Path("kits/sites").iterdir()))]
     for site in sites:
         assert keys.private_key(site.key).public_key() == keys.public_key(server.sites[site.name])
@@ -76,5 +77,6 @@ def test_kits_open_and_their_federation_updates_its_run(link):  # noqa: F811
     link.homes = {node: replace(Home.of(kit), data=home.data) for (node, home), kit in homes}
     link.folder = server.folder
     link.hand_out(210)
-    link.run({}, "second", earlier="first")
+    run = link.run({}, "second", earlier="first", roster=signed_roster(server))
+    assert run.info["privacy"]["name"] == "secagg" and run.info["losses"]["final"]
     assert [fedcarbon.Run(home.results("second")).info["review"]["points"] for home in link.homes.values()] == [3] * 3

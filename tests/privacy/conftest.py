@@ -26,6 +26,7 @@ class Tap:
 
     def __init__(self):
         self.heard, self.meddle = [], lambda heard: None
+        self.names = NAMES  # of the sites, in order
 
     def of(self, kind, site=None):
         return [one for one in self.heard if isinstance(one.request, kind) and site in (None, one.site)]
@@ -34,7 +35,7 @@ class Tap:
         (kind,) = (kind for kind in REQUESTS if kind.route == message.metadata.message_type)
         reply = answer.error.reason if answer.has_error() else wire.decode(answer.content, "reply", kind.reply)
         asked = wire.decode(message.content, "request", kind), wire.decode(message.content, "pending", PendingResults)
-        self.heard.append(Heard(NAMES[message.metadata.dst_node_id - 2], *asked, reply))
+        self.heard.append(Heard(self.names[message.metadata.dst_node_id - 2], *asked, reply))
         return self.meddle(self.heard[-1]) is not False
 
 

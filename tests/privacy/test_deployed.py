@@ -13,7 +13,6 @@ from fedcarbon.aggregation.messages import Describe, PendingResults, Phase, Prep
 from fedcarbon.common.frequency import DAILY
 from fedcarbon.deployment.provisioning.kits import SiteKit
 from fedcarbon.deployment.site.executor import answer
-from fedcarbon.deployment.site.home import Home
 from fedcarbon.job import Choice, Job, Task
 from fedcarbon.privacy.accountant import cost_of
 from fedcarbon.privacy.policy import Policy
@@ -23,13 +22,15 @@ TINY = {"model": {"hidden": 4, "head": "none", "arima": False}, "horizon": 3, "r
 
 
 def demand(link, **policy):
-    link.homes = {node: replace(home, policy=Policy(**policy)) for node, home in link.homes.items()}
+    link.homes = {
+        node: replace(home, policy=Policy(**{"allow_clear": True} | policy)) for node, home in link.homes.items()
+    }
 
 
-def test_a_policy_is_read_from_the_kit(tmp_path):
-    text = "role: site\nhost: example.org\nport: 1\nname: North\npolicy: {epsilon: %s, secagg: true}"
+def test_a_policy_is_read_from_the_kit_and_an_older_kits_default_is_no_opt_out(tmp_path):
+    text = "role: site\nhost: example.org\nport: 1\nname: North\npolicy: {epsilon: %s, secagg: false}"
     (tmp_path / "kit.yaml").write_text(text % 3)
-    assert Home.of(SiteKit.open(tmp_path)).gate(TICKET).privacy.policy == Policy(epsilon=3, secagg=True)
+    assert SiteKit.open(tmp_path).policy == Policy(epsilon=3, allow_clear=False)
     (tmp_path / "kit.yaml").write_text(text % -1)
     with pytest.raises(UserError, match=r"policy\.epsilon=-1"):
         SiteKit.open(tmp_path)
@@ -44,7 +45,8 @@ def test_a_policy_is_read_from_the_kit(tmp_path):
         ({"epsilon": 2}, {"name": "dp", "epsilon": 2, "delta": 0.01}, "allows epsilon=2"),
         ({"epsilon": 20}, "secagg_dp", "set privacy.noise=site"),
         ({"noise": "shared"}, {"name": "dp", "noise": "server"}, "set privacy.noise=shared"),
-        ({"secagg": True}, "dp", "demands secure aggregation"),
+        ({"allow_clear": False}, "dp", "demands secure aggregation; use privacy=secagg_dp"),
+        ({"allow_clear": False}, "none", "policy.allow_clear"),
     ],
 )
 def test_a_site_does_not_even_describe_itself_to_a_run_below_its_policy(link, policy, privacy, reason):
@@ -55,7 +57,7 @@ def test_a_site_does_not_even_describe_itself_to_a_run_below_its_policy(link, po
 
 
 def test_a_site_stops_at_its_own_budget_whatever_each_new_run_allows(link):
-    link.homes[2] = replace(home := link.homes[2], policy=Policy(epsilon=2))
+    link.homes[2] = replace(home := link.homes[2], policy=Policy(epsilon=2, allow_clear=True))
     settings = TINY | {"privacy": {"name": "dp", "epsilon": 2}}
     first, second = link.run(settings), link.run(settings, "second")
     assert "own budget" not in str(first.info["notes"]) and f"{home.name}: too little" in str(second.info["notes"])
@@ -63,14 +65,6 @@ def test_a_site_stops_at_its_own_budget_whatever_each_new_run_allows(link):
     own = [fedcarbon.Run(home.results(name)).info for name in ("first", "second")]
     assert [info["privacy"]["epsilon"] for info in own] == pytest.approx([2, 0], abs=1e-4)
     assert not first.info["scores"] and own[0]["scores"]
-
-
-def test_a_deployed_secure_sum_has_the_local_runtimes_bytes(link):
-    demand(link, secagg=True)
-    settings = TINY | {"privacy": "secagg", "model": {"hidden": 4, "head": "none", "pool": False, "arima": False}}
-    link.run(settings)
-    local = locally(link, fedcarbon.run, **settings)
-    assert link.models() == {path.name: path.read_bytes() for path in local.folder.glob("model/**/*.safetensors")}
 
 
 def test_private_terms_do_not_get_a_job_without_privacy_past_the_policy(link):

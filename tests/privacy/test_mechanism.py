@@ -41,11 +41,11 @@ def test_clipping_keeps_the_direction_and_leaves_a_short_vector_alone():
 
 
 def test_fixed_point_keeps_large_and_small_values_and_refuses_rather_than_clips():
-    arrays, layout = {"a": np.array([[-4e8, 1e-7]]), "b": np.array(0.5)}, {"a": (1, 2), "b": ()}
-    total = fixed_point.decode(3 * fixed_point.encode(arrays, layout), layout)
-    assert all(np.abs(total[key] - 3 * arrays[key]).max() < 3e-9 for key in layout)
+    arrays, layout = {"a": np.array([[-4e12, 1e-7]]), "b": np.array(0.5)}, {"a": (1, 2), "b": ()}
+    total = fixed_point.decode(1000 * fixed_point.encode(arrays, layout), layout)
+    assert all(np.abs(total[key] - 1000 * arrays[key]).max() < 1e-10 for key in layout)
     with pytest.raises(UserError, match="kept out of the secure sum"):
-        fixed_point.encode({"b": np.array(6e8)}, {"b": ()})
+        fixed_point.encode({"b": np.array(9e12)}, {"b": ()})
 
 
 def test_a_ledger_adds_up_runs_stops_at_the_budget_and_does_not_start_afresh_when_damaged(tmp_path):

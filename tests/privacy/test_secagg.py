@@ -1,30 +1,36 @@
-"""Whole runs under secure aggregation, against the same runs in the clear."""
+"""Whole simulated runs under secure aggregation, against the same runs in the clear."""
 
 import numpy as np
 import pytest
-from flwr.app import ConfigRecord
-from flwr.common import bytes_to_ndarray
+from panels import table
 from scipy import stats
 
-from fedcarbon import UserError, state
+from fedcarbon import state
 from fedcarbon.aggregation.messages import Compute, Mask, Train
 from fedcarbon.aggregation.rounds import COUNTS, ROWS
 from fedcarbon.api.saved import SHARED
-from fedcarbon.privacy import masking, secagg_records
-from fedcarbon.privacy.fixed_point import MODULUS
 from fedcarbon.server.forecasting import SharedModel
+
+MLP = {"name": "mlp", "hidden": 4}
+STATISTICAL = {"lstm": False, "head": "none", "arima": False, "garch": False}
 
 
 def shared(run):
     return state.load(run.folder / SHARED, SharedModel)
 
 
-def stage(heard):
-    return secagg_records.from_array(heard.request.record)["stage"] if isinstance(heard.request, Mask) else None
+def in_first_round(heard):
+    return heard.pending.spec.release == "backtest fit, round 1"
 
 
-def in_round(heard, number):
-    return heard.pending.spec and heard.pending.spec.release == f"backtest fit, round {number}"
+def second_weights(tap):
+    return next(one.request.broadcast["weights"] for one in tap.of(Train) if one.request.round == 2)
+
+
+def mean_after_first_round(tap, sites):
+    first = [tap.of(Train, site)[0] for site in sites]
+    mean = np.average([one.reply.arrays["delta"] for one in first], 0, [one.reply.arrays[ROWS] for one in first])
+    return first[0].request.broadcast["weights"] + mean
 
 
 def test_it_matches_plain_fedavg_and_no_message_holds_a_sites_values(train, tap):
@@ -41,55 +47,67 @@ def test_it_matches_plain_fedavg_and_no_message_holds_a_sites_values(train, tap)
     received = b"".join(array.tobytes() for one in tap.heard for array in state.pack(one.reply)[1].values())
     pieces = [array.ravel()[array.ravel() != 0][:2] for array in secrets if array.any()]
     assert pieces and not any(piece.astype(kind).tobytes() in received for piece in pieces for kind in "fd")
-    vectors = [secagg_records.from_array(one.reply.record).get("masked_params") for one in tap.of(Mask)]
-    vectors = [bytes_to_ndarray(vector[1]).ravel() for vector in vectors if vector]
-    assert len(vectors) == 4 * 8
-    assert all(stats.kstest(vector / MODULUS, "uniform").pvalue > 1e-10 for vector in vectors)
+    vectors = [vector for one in tap.of(Mask) for vector in one.reply.vectors]
+    assert vectors and all(stats.kstest(vector / 2.0**64, "uniform").pvalue > 1e-10 for vector in vectors)
 
 
-@pytest.mark.parametrize("lost", ["setup", "share_keys", "collect_masked_vectors", "unmask"])
-def test_a_site_that_drops_out_leaves_the_mean_of_those_whose_values_arrived(train, tap, lost):
-    tap.meddle = lambda heard: not (heard.site == "North" and in_round(heard, 1) and stage(heard) == lost)
-    model = {"hidden": 4, "head": "none", "pool": False, "arima": False}
-    train(privacy="secagg", model=model)
-    masked = tap.of(Train, "East")[1].request.broadcast["weights"]
-
+def test_a_sum_takes_one_more_exchange_and_a_stage_that_sends_nothing_takes_none(train, tap):
+    plain = train(model=STATISTICAL)
     tap.heard.clear()
-    tap.meddle = lambda heard: None
-    train(model=model)
-    first = [one for one in tap.of(Train)[:4] if one.site != "North" or lost == "unmask"]
-    mean = np.average([one.reply.arrays["delta"] for one in first], 0, [one.reply.arrays[ROWS] for one in first])
-    assert np.abs(masked - first[0].request.broadcast["weights"] - mean).max() < 1e-8
+    masked = train(model=STATISTICAL, privacy="secagg")
+    offers = {one.pending.spec.release for one in tap.heard if getattr(one.reply, "offer", None)}
+    assert offers == {one.pending.spec.release for one in tap.of(Mask)}
+    assert masked.info["exchanges"] == plain.info["exchanges"] + len(offers)
+    assert any(one.pending.spec.release not in offers for one in tap.of(Compute))
 
 
-def test_below_the_threshold_no_mask_comes_off_and_the_model_is_kept(train, tap):
-    tap.meddle = lambda heard: not (heard.site < "South" and stage(heard) == "collect_masked_vectors")
-    run = train(privacy="secagg", rounds=1, model={"hidden": 4, "head": "none", "pool": False})
-    assert "unmask" not in map(stage, tap.heard)
-    assert np.array_equal(shared(run).state["weights"], tap.of(Train)[0].request.broadcast["weights"])
+@pytest.mark.parametrize(("lost_at", "summed"), [(Train, "ABDEFGHI"), (Mask, "ABDEFG")])
+def test_a_lost_site_leaves_a_mean_that_differs_from_any_other_by_three_sites(train, tap, lost_at, summed):
+    tap.names = "ABCDEFGHI"
+    options = {"source": table(tap.names, 120, parts=("Power",)), "test_start": "2021-04-01", "model": MLP}
+    train(**options)
+    expected = mean_after_first_round(tap, summed)
+    tap.heard.clear()
+    tap.meddle = lambda heard: not (heard.site == "C" and in_first_round(heard) and isinstance(heard.request, lost_at))
+    train(privacy="secagg", **options)
+    assert np.abs(second_weights(tap) - expected).max() < 1e-8
+
+
+def test_a_sum_that_loses_one_of_four_sites_is_not_made_again_and_the_model_is_kept(train, tap):
+    tap.meddle = lambda heard: not (heard.site == "East" and in_first_round(heard) and isinstance(heard.request, Mask))
+    run = train(privacy="secagg", model=MLP)
+    assert np.array_equal(second_weights(tap), tap.of(Train)[0].request.broadcast["weights"])
+    assert len([one for one in tap.of(Mask, "North") if in_first_round(one)]) == 1
+    assert "left out of some secure sums" in str(run.info["notes"])
+
+
+def test_below_the_threshold_no_site_is_asked_for_its_values(train, tap):
+    tap.meddle = lambda heard: not (heard.site < "South" and isinstance(heard.request, Train))
+    run = train(privacy="secagg", rounds=1, model=MLP)
+    assert not any(map(in_first_round, tap.of(Mask)))
     assert "needs 3 sites" in str(run.info["notes"])
 
 
-def test_an_array_that_too_few_sites_still_hold_is_left_out_of_the_sum(train, tap):
+def test_an_array_that_too_few_sites_hold_is_left_out_of_the_sum(train, tap):
     """Three sites are old enough to share a calendar, and one of them is lost."""
-    tap.meddle = lambda heard: not (heard.site == "East" and stage(heard) == "collect_masked_vectors")
-    sums = shared(train(privacy="secagg", model={"lstm": False, "head": "none"})).results
+    tap.meddle = lambda heard: not (heard.site == "East" and isinstance(heard.request, Compute))
+    sums = shared(train(privacy="secagg", model=STATISTICAL)).results
     assert tap.of(Compute, "North")[0].reply.arrays and not sums["calendar"] and sums["dynamics"]["/sites"] == 3
 
 
-def test_a_sum_that_was_interrupted_as_its_masks_came_off_is_not_made_again(train, tap, tmp_path):
-    def meddle(heard):
-        if stage(heard) == "unmask":
+def test_a_server_that_is_interrupted_during_a_sum_resumes_to_the_same_bytes(train, tap, tmp_path):
+    def interrupt(heard):
+        if isinstance(heard.request, Mask) and in_first_round(heard):
             raise KeyboardInterrupt
 
-    options = {"privacy": "secagg", "model": {"lstm": False, "head": "none"}, "output": tmp_path / "again"}
-    tap.meddle = meddle
+    options = {"privacy": "secagg", "model": MLP}
+    unbroken = train(**options)
+    tap.meddle = interrupt
     with pytest.raises(KeyboardInterrupt):
-        train(**options)
-    opened = tap.heard[-1].pending.spec
-    tap.heard, tap.meddle = [], lambda heard: None
-    assert "not summed a second time" in str(train(**options).info["notes"])
-    assert tap.of(Mask) and opened not in [one.pending.spec for one in tap.of(Mask)]
+        train(output=tmp_path / "again", **options)
+    tap.meddle = lambda heard: None
+    resumed = train(output=tmp_path / "again", **options)
+    assert (resumed.folder / SHARED).read_bytes() == (unbroken.folder / SHARED).read_bytes()
 
 
 def test_an_update_beyond_the_range_is_kept_out_and_named_rather_than_clipped(train):
@@ -98,7 +116,13 @@ def test_an_update_beyond_the_range_is_kept_out_and_named_rather_than_clipped(tr
     assert np.abs(shared(run).state["weights"]).max() < 10
 
 
-@pytest.mark.parametrize(("noise", "draws"), [("shared", 4 / 2), ("site", 4), ("server", 1)])
+def test_simulated_stragglers_are_summed_as_in_the_clear(train):
+    options = {"model": MLP, "conditions": {"stragglers": 0.5}}
+    plain, masked = (shared(train(privacy=privacy, **options)).state["weights"] for privacy in ("none", "secagg"))
+    assert np.abs(masked - plain).max() < 1e-5
+
+
+@pytest.mark.parametrize(("noise", "draws"), [("shared", 4 / 3), ("site", 4), ("server", 1)])
 def test_with_dp_the_sum_holds_at_least_the_whole_noise(train, tap, noise, draws):
     privacy = {"name": "secagg_dp", "noise": noise, "epsilon": 1, "network": 1, "clip": 0.5}
     run = train(privacy=privacy, model={"hidden": 24, "head": "none", "arima": False})
@@ -107,16 +131,3 @@ def test_with_dp_the_sum_holds_at_least_the_whole_noise(train, tap, noise, draws
     total = 4 * (after["weights"] - before["weights"]) / before["trust"]
     assert np.std(total) == pytest.approx(np.sqrt(draws / first.pending.spec.cost), rel=0.07)
     assert run.info["privacy"]["epsilon"] == pytest.approx(1, abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    "configs",
-    [
-        {"stage": "setup", "sample_num": 6, "share_num": 6, "threshold": 3, **secagg_records.RANGES},
-        {"stage": "setup", "sample_num": 3, "share_num": 3, "threshold": 2, **secagg_records.RANGES, "mod_range": 2},
-        {"stage": "unmask", "active_nids": [2, 3, 4], "dead_nids": [3]},
-    ],
-)
-def test_a_site_refuses_a_sum_that_would_not_hide_it(tmp_path, configs):
-    with pytest.raises(UserError, match="this site refuses"):
-        masking.answer(Mask(2, secagg_records.to_array(ConfigRecord(configs)), {}), tmp_path / "keys", np.zeros)

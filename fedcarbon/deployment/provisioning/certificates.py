@@ -35,21 +35,27 @@ def make_authority(path: Path) -> None:
 def make_certificate(path: Path, authority: Path, host: str, days: int) -> None:
     """It also names loopback, where the server's own processes reach SuperLink."""
     issuer, key = read(authority), ec.generate_private_key(ec.SECP256R1())
-    try:
-        signer = load_pem_private_key(read_private(key_of(authority)), None)
-    except ValueError:
-        signer = None
-    if not isinstance(signer, ec.EllipticCurvePrivateKey) or signer.public_key() != issuer.public_key():
-        raise UserError(f"{key_of(authority)} is not the key of {authority.name}; restore it, or add authority=true")
+    issuer_key = signer(authority)
     names = [_alternative(name) for name in dict.fromkeys((host, LOOPBACK, LOCAL_NAME))]
     draft = (
         _draft(_name("fedcarbon server"), issuer.subject, key, days)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False)
     )
-    _write(path, draft.sign(signer, SHA256()), key)
+    _write(path, draft.sign(issuer_key, SHA256()), key)
+
+
+def signer(authority: Path) -> ec.EllipticCurvePrivateKey:
+    """The private key of the `authority` certificate."""
+    try:
+        key = load_pem_private_key(read_private(key_of(authority)), None)
+    except ValueError:
+        key = None
+    if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != read(authority).public_key():
+        raise UserError(f"{key_of(authority)} is not the key of {authority.name}; restore it, or add authority=true")
+    return key
 
 
 def key_of(certificate: Path) -> Path:

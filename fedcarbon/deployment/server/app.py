@@ -12,6 +12,7 @@ from flwr.serverapp import Grid, ServerApp
 
 from fedcarbon import state
 from fedcarbon.aggregation.federation import quorate
+from fedcarbon.aggregation.messages import Roster
 from fedcarbon.api.record import Recorder
 from fedcarbon.api.saved import SHARED
 from fedcarbon.common.errors import UserError
@@ -20,6 +21,7 @@ from fedcarbon.common.wording import listed
 from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.datasets.series import Panel
 from fedcarbon.deployment.provisioning.kits import ServerKit
+from fedcarbon.deployment.provisioning.rosters import signed_roster
 from fedcarbon.deployment.server.grid import PatientGrid
 from fedcarbon.deployment.server.progress import Standing
 from fedcarbon.deployment.server.run_config import RunConfig
@@ -39,10 +41,24 @@ def main(grid: Grid, context: Context) -> None:
     """On a SuperLink that no kit has started, runs go in its working folder."""
     kit = ServerKit.open(os.environ[KIT_VARIABLE]) if KIT_VARIABLE in os.environ else None
     config = validate(RunConfig, dict(context.run_config))
-    coordinate(grid, context, config, kit.folder if kit else Path.cwd(), kit.sites if kit else None)
+    coordinate(
+        grid,
+        context,
+        config,
+        kit.folder if kit else Path.cwd(),
+        kit.sites if kit else None,
+        signed_roster(kit) if kit else None,
+    )
 
 
-def coordinate(grid: Grid, context: Context, config: RunConfig, home: Path, roster: Collection[str] | None) -> None:
+def coordinate(
+    grid: Grid,
+    context: Context,
+    config: RunConfig,
+    home: Path,
+    roster: Collection[str] | None,
+    signed: Roster | None = None,
+) -> None:
     settings, target = config.parsed(home / RUNS), config.target(home / RUNS)
     recorder = Recorder(config.command, settings, Panel((), "Each site's own data"), time.perf_counter())
     saved = state.load(home / RUNS / config.earlier / SHARED, SharedModel) if config.earlier else None
@@ -58,7 +74,7 @@ def coordinate(grid: Grid, context: Context, config: RunConfig, home: Path, rost
         progress("waiting for sites", 0.0)
         absent = _muster(patient, config, settings.job, roster, checkpoint_in(folder))
         outcomes: list[Outcome] = []
-        workflow = ForecastWorkflow(algorithm_of(settings.job), saved, checkpoint_in(folder))
+        workflow = ForecastWorkflow(algorithm_of(settings.job), saved, checkpoint_in(folder), roster=signed)
         server_app(workflow, progress, outcomes.append)(patient, context)
         if absent:
             outcomes[0].ledger.note(f"{listed(absent)}: not connected when the run began or resumed, so left out")

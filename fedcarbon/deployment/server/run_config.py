@@ -13,11 +13,13 @@ from fedcarbon import api
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.machines import MACHINE_KEYS
-from fedcarbon.conf.settings import Settings, parse
+from fedcarbon.conf.settings import Settings, merge, parse
 from fedcarbon.deployment.ticket import RunName
+from fedcarbon.job import Choice
 from fedcarbon.server.checkpoint import FREE
 from fedcarbon.state import digest
 
+_WITH_SECURE_SUMS = {"none": "secagg", "dp": "secagg_dp"}
 _NOT_HERE = {
     "data": "each site sets its own data, with `fedcarbon deploy site`",
     **dict.fromkeys(MACHINE_KEYS, "each site works on its own machine"),
@@ -47,6 +49,9 @@ class RunConfig:
         for key, reason in _NOT_HERE.items():
             if key in tree:
                 raise UserError(f"{key} cannot be set for a deployed run, as {reason}; leave it out")
+        # Unless the operator names another, a run has secure sums, and so has the update of one that had none.
+        before = api.continuing(runs / self.earlier, {}).privacy if self.earlier else Choice("none")
+        tree = merge({"privacy": {"name": _WITH_SECURE_SUMS.get(before.name, before.name), **before.options}}, tree)
         settings = api.continuing(runs / self.earlier, tree) if self.earlier else parse(tree)
         if settings.mode == "centralized":
             raise UserError("mode=centralized needs all the data in one place; use federated or local")
