@@ -36,7 +36,7 @@ def results(run: Run) -> None:
     """Prints what `run`, `update` or `forecast` found."""
     info = run.info
     say(setup(info))
-    if info["scores"]:
+    if info["summary"]:
         metric, headings, rows = scores(info)
         say(f"Backtest {metric}:")
         table(headings, rows if len(info["scores"]) <= MOST_SITES else rows[-1:])

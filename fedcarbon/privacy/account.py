@@ -23,12 +23,18 @@ class Account:
 
     @classmethod
     def of(cls, privacy: Privacy, spent: float = 0.0) -> "Account":
+        """The account of a model under `privacy`, whose releases have cost `spent`."""
         masked = isinstance(privacy, SecAgg)
         return cls(masked, privacy.noise, privacy.delta, spent) if isinstance(privacy, DP) else cls(masked)
 
     @property
     def epsilon(self) -> float | None:
+        """The epsilon spent, or `None` without differential privacy."""
         return epsilon_of(self.spent, self.delta) if self.delta else None
+
+    def describe(self) -> dict[str, object]:
+        """The account as `run.json` shows it, with the epsilon spent in place of its cost."""
+        return {"epsilon": self.epsilon, "delta": self.delta, "noise": self.noise, "secagg": self.secagg}
 
     def check(self, privacy: Privacy) -> None:
         """Raises `UserError` unless the model may go on under `privacy`.

@@ -42,7 +42,7 @@ class Disclosures:
                 raise UserError("this site refuses a sum that differs by too few sites from an earlier one")
         new = [cohort for cohort in cohorts if cohort not in earlier]
         if new:
-            state.save(self.folder / subject, (*earlier, *new))
+            state.save(self.folder / subject, (*earlier, *new), durable=True)
 
     @property
     def is_cut(self) -> bool:
@@ -78,7 +78,7 @@ class Disclosures:
         if any(0 < abs(position - other) < least for position in positions for other in together):
             return False
         if together != known:
-            state.save(path, together)
+            state.save(path, together, durable=True)
         return True
 
     def _position(self, time: datetime | None) -> int:

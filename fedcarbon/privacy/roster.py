@@ -75,7 +75,7 @@ class Peers:
             raise UserError(f"this site's {path.name} is damaged; restore it there") from None
 
     def save(self, path: Path) -> None:
-        with state.replacing(path) as scratch:
+        with state.replacing(path, durable=True) as scratch:
             scratch.write_text(json.dumps(asdict(self), indent=1), "utf-8")
 
     def settled(self) -> "Peers":

@@ -58,7 +58,7 @@ def direction(info: Info, headings: Sequence[Heading]) -> list[str]:
 
 def trust(info: Info) -> dict[str, Any]:
     """What the backtest showed. `forecast` and `update` have none, and pass on that of the run they continue."""
-    if not info["scores"]:
+    if not info["summary"]:
         return info.get("test") or {}
     narrow = wording.promise(info) - _known(info["summary"]["coverage"]) > LOOSE
     words = " ".join(filter(None, [_accuracy(info), _calibration(info), _brevity(info)]))
@@ -66,7 +66,7 @@ def trust(info: Info) -> dict[str, Any]:
 
 
 def certainty(info: Info) -> str:
-    if (said := trust(info).get("words", "")) and not info["scores"]:
+    if (said := trust(info).get("words", "")) and not info["summary"]:
         said = f"In the first run, {said[0].lower()}{said[1:]}"
     reason = "no backtest" if info["window"] is None else "no scores, as the sites keep theirs"
     return " ".join(filter(None, [said, _review(info)])) or f"This run cannot say: it has {reason}."

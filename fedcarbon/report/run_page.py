@@ -79,7 +79,7 @@ def write(
         "changes": _changes(answer.alike(headings)),
         "sites": sites,
         "totals": pd.DataFrame(islice(totals, MOST_TOTALS)).dropna(axis=1, how="all"),
-        "scores": info["scores"] and wording.scores(info),
+        "scores": info["summary"] and wording.scores(info),
         "errors": _errors(info, tested) if tested else [],
         "calibration": _calibration(info, tested) if tested else [],
         "learning": [_gains(gains), _convergence(info), _reliance(insights), _attention(info, insights)],

@@ -1,5 +1,7 @@
 """The accountant and the noise, against calculations that share nothing with them."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -55,6 +57,18 @@ def test_a_ledger_adds_up_runs_stops_at_the_budget_and_does_not_start_afresh_whe
     with pytest.raises(UserError, match="own budget, epsilon=2"):
         ledger.charge("c", third / 100, policy)
     assert ledger.costs() == {"a": 2 * third, "b": third}
+    shown = json.loads(ledger.path.read_text())
+    assert (shown["epsilon_spent"], shown["epsilon_allowed"]) == (pytest.approx(2), 2)
+    assert shown["runs"]["b"]["epsilon"] == epsilon_of(third, 1e-5)
     ledger.path.write_text('{"a": ')
     with pytest.raises(UserError, match="damaged"):
         ledger.charge("c", third, policy)
+
+
+def test_a_ledger_of_format_1_still_counts(tmp_path):
+    ledger = BudgetLedger(tmp_path / "budget.json")
+    ledger.path.write_text(json.dumps({"runs": cost_of(2, 1e-5)}))
+    with pytest.raises(UserError, match="own budget"):
+        ledger.charge("next", 1e-3, Policy(epsilon=2))
+    ledger.charge("next", 1e-3, Policy(epsilon=3))
+    assert ledger.costs() == {"runs": cost_of(2, 1e-5), "next": 1e-3}
