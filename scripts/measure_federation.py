@@ -2,8 +2,8 @@
 
 Usage: python scripts/measure_federation.py late|liars KEY=VALUE ...
 
-The settings are those of a run. `late` makes every third site three steps late. `liars` lets five sites multiply all that
-they send by -10, and gives the mean MAPE of all sites and of those with under a year of history.
+The settings are those of a run. `late` makes every third site three steps late. `liars` has five sites multiply all
+that they send by -10, and gives the mean MAPE of all sites and of those with under a year of history.
 """
 
 import sys
