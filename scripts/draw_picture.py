@@ -19,7 +19,7 @@ def main(run: str, site: str, picture: str) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": 1100, "height": 800}, device_scale_factor=1.3, offline=True)
         page.goto(Path(run, "report.html").resolve().as_uri())
-        page.add_style_tag(content="button, .modebar { display: none } .charts { padding: 0 1rem }")
+        page.add_style_tag(content="button, .finder { display: none } .charts { padding: 0 1rem }")
         charts = page.locator(".gallery .charts").filter(has=page.get_by_text(f"{site}: forecast", exact=True))
         credit = "{ className: 'quiet', textContent, style: 'grid-column: 1 / -1; max-width: none' }"
         charts.evaluate(

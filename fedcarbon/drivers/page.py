@@ -116,7 +116,16 @@ def errors(board: pd.DataFrame) -> Chart | None:
         return None
     low, high = (board["rmse"] + sign * board["rmse_std"] for sign in (-1, 1))
     caption = "The mean over the splits, and one standard deviation either way." if low.count() else None
-    return Intervals("Error on test rows", board["name"], board["rmse"], low, high, x_title="RMSE", caption=caption)
+    return Intervals(
+        "Error on test rows",
+        board["name"],
+        board["rmse"],
+        low,
+        high,
+        key="Mean and standard deviation",
+        x_title="RMSE",
+        caption=caption,
+    )
 
 
 def curve(facts: Mapping[str, Any], title: str = "Error by number of columns") -> Chart | None:
@@ -136,7 +145,14 @@ def _against_actual(info: Info, predictions: pd.DataFrame) -> Chart:
     shown = _thinned(predictions)
     points = Points(info["best"], shown["actual"], shown["predicted"], [f"row {row}" for row in shown["row"]])
     caption = f"{info['best']} on test rows. On the dotted line it is exact."
-    return Scatter("Predicted against actual", [points], True, x_title="Actual", y_title="Predicted", caption=caption)
+    return Scatter(
+        "Predicted against actual",
+        [points],
+        True,
+        x_title=f"Actual {info['target']}",
+        y_title=f"Predicted {info['target']}",
+        caption=caption,
+    )
 
 
 def _over_time(info: Info, predictions: pd.DataFrame) -> Chart | None:
@@ -159,6 +175,12 @@ def _importances(info: Info, importances: pd.DataFrame) -> Chart:
 
 def _correlations(correlations: pd.DataFrame) -> Chart | None:
     shown = correlations.iloc[:MOST_CORRELATED, 1 : MOST_CORRELATED + 1]
-    caption = "Pearson's, among the target and the numbers that follow it most closely."
+    caption = (
+        "Pearson's, among the target and the numbers that follow it most closely. Columns are numbered like the rows."
+    )
     names = list(shown.columns)
-    return Heatmap("Correlations", names, names, shown.to_numpy(), centre=0.0, caption=caption) if names[1:] else None
+    return (
+        Heatmap("Correlations", names, names, shown.to_numpy(), "Correlation", 0.0, caption=caption)
+        if names[1:]
+        else None
+    )

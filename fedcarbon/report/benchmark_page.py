@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.common.wording import counted, listed
+from fedcarbon.report import wording
 from fedcarbon.report.charts import Chart, Heatmap, Intervals, Line, Lines, clock
 from fedcarbon.report.page import render
-from fedcarbon.report.wording import Info, about, figure
+from fedcarbon.report.wording import Info, about, figure, joined
 from fedcarbon.state import Array, Arrays
 
 POINTS = 500  # in a site's chart
@@ -28,6 +29,7 @@ class SiteChart:
     times: list[str]
     actual: Array
     forecasts: Arrays  # by contender
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ def write(path: Path, info: Info, cases: Sequence[CaseSection]) -> None:
 
 def setup(facts: Info) -> str:
     sites, origins, seeds = (counted(facts[f"{noun}s"], noun) for noun in ("site", "origin", "seed"))
-    leads = counted(facts["horizon"], "lead")
-    return f"{facts['source']}: {sites}, {origins} from {facts['start']}, {leads}, {seeds}"
+    leads = counted(facts["horizon"], "step")
+    return f"{facts['source']}: {sites}, {origins} from {facts['start']}, up to {leads} ahead, {seeds}"
 
 
 def verdict(board: pd.DataFrame, metric: str, reference: str) -> str:
@@ -88,11 +90,15 @@ def shown(value: Any, form: str = ".3f") -> str:
     return "" if pd.isna(value) else format(value, form)
 
 
-def _details(board: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
+def _details(board: pd.DataFrame, errors: pd.DataFrame, reference: str) -> tuple[list[str], list[list[str]]]:
+    """`errors` is (sites, contenders). Those that tie at a site, to the figures shown, each count it as won."""
+    fair = errors.drop(columns=board["name"][_leaks(board)], errors="ignore").round(3)
+    won = fair.eq(fair.min(axis=1), axis=0).sum()
     columns = {
         "Pinball": lambda row: shown(row["pinball"], ".4g"),
         "Coverage": lambda row: shown(row["coverage"], ".0%"),
-        "Sites won": lambda row: shown(row["wins"], ".0f"),
+        "Sites won": lambda row: shown(won.get(row["name"]), ".0f"),
+        f"Sites where it beats {reference}": lambda row: "" if row["name"] == reference else shown(row["wins"], ".0f"),
         "Worst site": lambda row: f"{row['worst_site']} {row['worst_error']:.2f}",
         "Rounds": lambda row: shown(row["rounds"], ".0f"),
         "MB": lambda row: "" if pd.isna(row["bytes"]) else f"{row['bytes'] / 1e6:.1f}",
@@ -107,29 +113,38 @@ def _table(board: pd.DataFrame, columns: Mapping[str, Callable[[Any], str]]) -> 
 
 
 def _verdict(board: pd.DataFrame, metric: str, reference: str) -> list[str]:
-    """A headline, then how sure it is. A contender that leaks is named, and never ranked."""
+    """A headline, then its grounds. It names a winner only if there is one. A contender that leaks is never ranked."""
     leaking, board = board["name"][_leaks(board)], board[~_leaks(board)]
     best = board.iloc[0]
-    lines = [f"{best['name']} has the lowest {metric.upper()} over all leads, {best[metric]:.3f}."]
-    peers = board["name"][1:][board["p_best_set"][1:] >= _LEVEL]
-    if pd.isna(best["p_best_set"]):
-        lines += ["The test window is too short to say whether that is more than chance."]
-    elif len(peers):
-        others = "any of the others" if 1 < len(peers) == len(_ran(board)) - 1 else listed(peers, 20)
-        lines += [f"But the best may as well be {others} (95% model confidence set)."]
-    else:
-        lines += ["No other is in the 95% model confidence set."]
+    lines = _leaders(board, metric)
     if best["ratio"] <= 0.9995:
         lines += [f"The error of {best['name']} is {1 - best['ratio']:.1%} below that of {reference}."]
-    for suffix, scope in ("", "over all leads"), ("_1", "at lead 1"):
+    for suffix, scope in ("", "Over the whole horizon"), ("_1", "One step ahead"):
         if board[f"p{suffix}"].notna().any():
             ratios = board.set_index("name").query(f"p{suffix} < {_LEVEL}")[f"ratio{suffix}"]
-            better, worse = (listed(ratios.index[side], 20) or "none" for side in (ratios < 1, ratios > 1))
-            sides = f"Significantly better than {reference} {scope}: {better}; worse: {worse}."
-            lines += [sides if len(ratios) else f"None differs significantly from {reference} {scope}."]
+            sides = {"better": ratios.index[ratios < 1], "worse": ratios.index[ratios > 1]}
+            found = [f"{joined(names, 20)} did significantly {side}" for side, names in sides.items() if len(names)]
+            said = ", and ".join(found) or "no contender did significantly better or worse"
+            lines += [f"{scope}, {said} than {reference}."]
     if len(leaking):
         lines += [f"Not ranked, as they see the future, which no real forecast can: {listed(leaking, 20)}."]
     return lines
+
+
+def _leaders(board: pd.DataFrame, metric: str) -> list[str]:
+    """Two sentences on who is best. `board` has the lowest error first."""
+    best, error = board.iloc[0], shown(board[metric].iloc[0])
+    equal = board["name"][board[metric].map(shown) == error]
+    lowest = f"{joined(equal)} {'share' if len(equal) > 1 else 'has'} the lowest {metric.upper()}, {error}"
+    if pd.isna(best["p_best_set"]):
+        return [f"The test window is too short to name a winner. So far {lowest}.", "That may be no more than chance."]
+    tied = board["name"][(board["p_best_set"] >= _LEVEL) | board["name"].isin(equal)]
+    if len(tied) == 1:
+        return [f"{lowest}.", "Its lead over all the others is more than chance (at 95% confidence)."]
+    return [
+        f"There is no clear winner: {joined(tied)} are tied.",
+        f"{lowest}, but the gaps between them could be chance (at 95% confidence).",
+    ]
 
 
 def _leaks(board: pd.DataFrame) -> pd.Series:
@@ -165,7 +180,7 @@ def _section(case: CaseSection, info: Info) -> dict[str, Any]:
         "metric": metric.upper(),
         "verdict": _verdict(board, metric, reference),
         "table": table(board, metric, reference),
-        "details": _details(board),
+        "details": _details(board, case.by_site.pivot(index="site", columns="name", values=metric), reference),
         "leaking": dict.fromkeys(np.flatnonzero(_leaks(ran)), "warning"),
         "refusals": refusals(board),
         "errors": (["Site", *_labels(ran)], [[site, *map(shown, row)] for site, row in errors.iterrows()]),
@@ -204,7 +219,13 @@ def _published(case: CaseSection, info: Info) -> tuple[list[str], list[list[str]
 
 def _skill(board: pd.DataFrame) -> Chart:
     skill = (100 * board[column] for column in ("skill", "skill_low", "skill_high"))
-    return Intervals("Skill against naive, with 95% intervals", _labels(board), *skill, x_title="Error saved (%)")
+    return Intervals(
+        "Skill against repeating the last value",
+        _labels(board),
+        *skill,
+        x_title="Error saved (%)",
+        key="Skill and its 95% interval",
+    )
 
 
 def _convergence(case: CaseSection) -> Chart | None:
@@ -230,4 +251,4 @@ def _site(chart: SiteChart) -> Chart:
     times = clock(chart.times[every])
     forecasts = [Line(name, times, values[every]) for name, values in chart.forecasts.items()]
     actual = Line("Actual", times, chart.actual[every], role="observed")
-    return Lines(f"{chart.site}: one step ahead", [actual, *forecasts])
+    return Lines(f"{chart.site}: one step ahead", [actual, *forecasts], y_title=wording.axis(chart.unit))

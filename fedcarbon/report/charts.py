@@ -4,7 +4,7 @@ Values are lists, arrays or pandas objects, and NaN leaves a gap. Names and labe
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +45,7 @@ class Lines(Chart):
     lines: Sequence[Line]
     log_x: bool = False
     from_zero: bool = False
+    band: str = "80% range"  # what the key calls the shading
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Bars(Chart):
     labels: Values
     series: Mapping[str, Values]
     stacked: bool = False
+    sums: str | None = None  # if given, each row's sum is marked under this name
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Intervals(Chart):
     middle: Values
     low: Values
     high: Values
+    key: str | None = field(default=None, kw_only=True)  # what the dots and their lines stand for
 
 
 @dataclass(frozen=True)

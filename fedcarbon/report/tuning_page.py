@@ -1,5 +1,6 @@
 """The page of `tune`, and the words that the terminal shares with it."""
 
+import shlex
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 from fedcarbon.report import page
 from fedcarbon.report.charts import Bars, Chart, Intervals, Line, Lines, Points, Scatter
 from fedcarbon.report.wording import Info, about, number
+from fedcarbon.storage.paths import is_full_path, last_name
 
 MOST_BARS, MOST_ROWS = 30, 1000
 SLIGHT = 0.01  # of the error
@@ -26,6 +28,7 @@ def write(path: Path, info: Info, trials: pd.DataFrame, ranges: Collection[str])
         **about(info),
         info=info,
         setup=setup(info),
+        command=_without_folders(info["run"]),
         verdict=verdict(info),
         choice=choice(info),
         search=[Lines("The search", lines, x_title="Trial", y_title=title), _by_site(info)],
@@ -64,6 +67,16 @@ def verdict(info: Info) -> str:
     return f"The best settings take {gain:.1%} off the validation error{where}.{doubt}"
 
 
+def _without_folders(command: str) -> str:
+    """The command with each full path cut to its last name, since the page may be forwarded."""
+    words = []
+    for word in shlex.split(command):
+        key, equals, value = word.partition("=")
+        path = value.strip("'\"")
+        words.append(key + equals + (value.replace(path, last_name(path)) if is_full_path(path) else value))
+    return shlex.join(words)
+
+
 def _metric(info: Info) -> str:
     name, _, lead = info["metric"].partition("_")
     return name.upper() + (" (%)" if name == "mape" else "") + (" at lead 1" if lead else "")
@@ -83,7 +96,16 @@ def _effect(scored: pd.DataFrame, name: str, metric: str, title: str, ranged: bo
     if not ranged:
         errors = scored[metric].groupby(scored[name].map(lambda value: "auto" if value is None else str(value)))
         middle, caption = errors.median(), "The median trial, and the best and the worst."
-        return Intervals(name, middle.index, middle, errors.min(), errors.max(), x_title=title, caption=caption)
+        return Intervals(
+            name,
+            middle.index,
+            middle,
+            errors.min(),
+            errors.max(),
+            key="Median, best and worst",
+            x_title=title,
+            caption=caption,
+        )
     known = scored.dropna(subset=name)
     points = Points("Trials", known[name].astype(float), known[metric], [f"Trial {at}" for at in known.trial])
     return Scatter(name, [points], x_title=name, y_title=title)

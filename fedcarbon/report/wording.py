@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 Info = Mapping[str, Any]  # as in run.json
@@ -39,7 +39,7 @@ def percent(change: float) -> str:
 
 def figure(value: float | None, key: str = "") -> str:
     if value is None or not math.isfinite(value):
-        return "undefined"
+        return ""
     return f"{value:.0%}" if key.startswith("coverage") else f"{value:.2f}"
 
 
@@ -87,3 +87,16 @@ def reach(info: Info) -> int:
 def promise(info: Info) -> float:
     """The share of actual values that should lie between the outermost quantiles."""
     return info["quantiles"][-1] - info["quantiles"][0]
+
+
+def joined(names: Iterable[object], most: int = 6) -> str:
+    """Names as in a sentence: "a, b and c", or past `most` of them "a, b and 3 more"."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def axis(unit: str | None, quantity: str | None = None) -> str:
+    """The title of an axis of the data's own values."""
+    return f"{quantity or 'Value'} ({unit or 'no unit given: set data.unit'})"

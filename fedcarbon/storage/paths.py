@@ -25,7 +25,7 @@ def split_paths(config: Tree) -> tuple[Tree, Tree]:
             shown[key], found = split_paths(value)
             if found:
                 paths[key] = found
-        elif isinstance(value, str) and _is_full_path(value):
+        elif isinstance(value, str) and is_full_path(value):
             shown[key], paths[key] = last_name(value), value
     return shown, paths
 
@@ -41,6 +41,7 @@ def join_paths(shown: Tree, paths: Tree) -> Tree:
     return config
 
 
-def _is_full_path(text: str) -> bool:
+def is_full_path(text: str) -> bool:
+    """Whether the text names something inside a folder, starting from the root or from the home folder."""
     path = Path(text)
     return (path.is_absolute() or text.startswith(f"~{os.sep}")) and len(path.parts) > 2

@@ -89,8 +89,10 @@ def test_the_verdict_names_the_best_and_only_the_significant():
     columns = {"name": [*"abcd"], "mape": [1, 2, 3, 4], "p_best_set": [1, 0.3, 0.01, 0], "p_1": np.nan}
     board = pd.DataFrame(columns | {"p": [0.01, 0.2, np.nan, 0.04], "ratio": np.array([1, 2, 3, 4]) / 3})
     words = verdict(board, "mape", "c")
-    assert words.startswith("a has the lowest MAPE over all leads, 1.000. But the best may as well be b (")
-    assert words.endswith("Significantly better than c over all leads: a; worse: d.")
+    assert words.startswith("There is no clear winner: a and b are tied. a has the lowest MAPE, 1.000, but")
+    assert words.endswith("Over the whole horizon, a did significantly better, and d did significantly worse than c.")
+    assert verdict(board.assign(p_best_set=[1, 0, 0, 0]), "mape", "c").startswith("a has the lowest MAPE, 1.000.")
+    assert "a and b share the lowest" in verdict(board.assign(mape=[1, 1, 3, 4]), "mape", "c")
 
 
 def test_two_workers_give_the_same_results(done, tmp_path):
@@ -141,7 +143,7 @@ def test_a_contender_whose_forecasts_overflow_costs_the_others_no_site(tmp_path,
 def test_the_command_prints_the_leaderboard_and_a_verdict(tmp_path, capsys):
     settings = "data.sites=3 data.days=120 model=seasonal_naive horizon=2 seeds=[0,1] workers=1"
     assert main(["benchmark", *settings.split(), f"output={tmp_path}/out"]) == 0
-    assert "has the lowest MAPE" in capsys.readouterr().out
+    assert "the lowest MAPE" in capsys.readouterr().out
     assert json.loads((tmp_path / "out" / "run.json").read_text())["cases"]["all"]["seeds"] == 2
 
 

@@ -19,8 +19,8 @@ def opened(browser):
     """Opens a page, and fails the test if it logs anything, throws, or asks for another file."""
     faults, pages = [], []
 
-    def open_page(path, width=1200):
-        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}, offline=True))
+    def open_page(path, width=1200, **options):
+        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options))
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "blob:")) or faults.append(sent.url))

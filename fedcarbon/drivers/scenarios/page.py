@@ -131,7 +131,7 @@ def _observed(past: pd.Series) -> Line:
 
 def _fan(past: pd.Series, ahead: pd.DataFrame) -> Lines:
     lines = (_line(str(name), rows.droplevel(0), past) for name, rows in ahead.groupby("scenario", sort=False))
-    return Lines(str(past.name), [_observed(past), *lines])
+    return Lines(str(past.name), [_observed(past), *lines], y_title=str(past.name))
 
 
 def _check(past: pd.Series, drivers: Any, rows: pd.DataFrame) -> Lines:

@@ -76,8 +76,11 @@ def _shown(study: BenchmarkStudy, case: Standings) -> benchmark_page.CaseSection
     ran = {name: case.contenders[name] for name in case.results}
     positions = {name: position(one.runs[0][0].settings, study.against) for name, one in ran.items() if study.against}
     drawn = {name: case.results[name][0] for name in study.before_after if name in ran}
+    units = {site.name: site.unit for site in case.task.panel.sites}
     charts = [
-        benchmark_page.SiteChart(site, one.times, one.actual, {name: run[site].forecast for name, run in drawn.items()})
+        benchmark_page.SiteChart(
+            site, one.times, one.actual, {name: run[site].forecast for name, run in drawn.items()}, units[site]
+        )
         for site, one in case.results[case.reference][0].items()
         if drawn and site in case.sites
     ]

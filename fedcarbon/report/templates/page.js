@@ -1,73 +1,58 @@
-// Charts are read and drawn as they come into view, so a page with many sites opens at once.
-const TOUCH = matchMedia("(pointer: coarse)").matches;
-const printedWidth = (plot) => (plot.parentElement.matches(":only-child") ? 880 : 430);  // style.css shrinks it to fit
+// The search for a site, sorting, and printing.
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-const times = ({ start, unit, steps }) => steps.map((step) => new Date(1000 * (start += unit * step)).toISOString().slice(0, 19));
-const chartIn = (figure) => JSON.parse(figure.querySelector("script").textContent, (_, value) => (value?.steps ? times(value) : value));
-const visible = () => [...document.querySelectorAll(".charts:not([hidden]) .plot")];
+// A name without its case, accents, spaces and punctuation, so that "cote divoire" finds Cote d'Ivoire in any spelling.
+const PLAIN = { "\u00f8": "o", "\u0142": "l", "\u0131": "i", "\u0111": "d", "\u00df": "ss", "\u00e6": "ae", "\u0153": "oe" };
+const folded = (name) => name.normalize("NFKD").toLowerCase().replace(/[\p{M}\p{Z}\p{P}\s]/gu, "").replace(/./gu, (letter) => PLAIN[letter] ?? letter);
 
-function draw(plot, width = plot.clientWidth) {
-  if (plot.layout) return plot.layout.width === width || Plotly.relayout(plot, { width });
-  const figure = plot.parentElement, chart = chartIn(figure), { data, layout } = figureOf(chart);
-  plot.style.height = `${layout.height}px`;
-  for (const format of ["svg", "png"]) {
-    const button = Object.assign(document.createElement("button"), { textContent: format.toUpperCase(), title: "Save this figure" });
-    button.onclick = () => save(plot, figure.querySelector("bdi").textContent, format);
-    figure.querySelector("h3").append(button);
-  }
-  // A finger scrolls the page until the zoom button is pressed.
-  return Plotly.newPlot(plot, data, { ...layout, width, dragmode: TOUCH ? false : "zoom" },
-    { displaylogo: false, showTips: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"]] });
-}
-
-// As it is zoomed, at one size whatever the screen. The PNG has 300 dots an inch across a page.
-function save(plot, title, format) {
-  const filename = title.replace(/[^\p{L}\p{M}\p{N}]+/gu, "-").slice(0, 60).replace(/^-|-$/g, "") || "figure";
-  const size = { width: 720, height: Math.max(plot.layout.height, 400), scale: format === "png" ? 3 : 1 };
-  return Plotly.downloadImage(plot, { format, filename, ...size });
-}
-
-const watcher = new IntersectionObserver(
-  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => draw(entry.target)),
-  { rootMargin: "500px" },
-);
-const watch = () => {
-  watcher.disconnect();
-  visible().forEach((plot) => watcher.observe(plot));
-};
+const finder = document.querySelector(".finder"), box = finder.querySelector("input");
+const named = new Map([
+  ...all("table[data-sites] tbody tr").map((row) => [row, row.cells[0].textContent]),
+  ...all(".gallery .charts").map((group) => [group, group.dataset.name]),
+]);
+const keys = new Map([...named.values()].map((name) => [name, folded(name)]));
 let printing = false;
-addEventListener("beforeprint", () => {
-  printing = true;
-  watcher.disconnect();
-  visible().forEach((plot) => draw(plot, printedWidth(plot)));
-});
-addEventListener("afterprint", () => {
-  printing = false;
-  watch();
-});
-addEventListener("resize", () => printing || watch());
-watch();
 
-for (const box of document.querySelectorAll(".gallery input")) {
-  const gallery = box.closest(".gallery"), groups = [...gallery.querySelectorAll(".charts")], more = gallery.querySelector(".more");
-  let most = +gallery.dataset.shown;
-  box.oninput = () => {
-    const wanted = box.value.trim().toLowerCase();
-    const found = groups.filter((group) => group.dataset.name.toLowerCase().includes(wanted)), shown = new Set(found.slice(0, most));
-    groups.forEach((group) => { group.hidden = !shown.has(group); });
-    gallery.querySelector("output").value = shown.size;
-    more.hidden = found.length <= most;
-    watch();
-  };
-  more.onclick = () => box.oninput(most *= 2);
+// Shows the rows and charts of the sites that match the search. On screen a gallery shows only the first few of them.
+function filter() {
+  const wanted = folded(box.value), matches = (name) => keys.get(name).includes(wanted);
+  named.forEach((name, element) => { element.hidden = !matches(name); });
+  for (const overview of all(".overview .charts")) overview.hidden = Boolean(wanted);
+  for (const gallery of all(".gallery")) {
+    const beyond = printing ? [] : all(".charts:not([hidden])", gallery).slice(+gallery.dataset.shown);
+    beyond.forEach((group) => { group.hidden = true; });
+    gallery.querySelector(".more").hidden = !beyond.length;
+    gallery.querySelector(".more output").value = beyond.length.toLocaleString("en");
+  }
+  const found = [...keys.keys()].filter(matches).length;
+  finder.querySelector("output").value = wanted && `Showing ${found.toLocaleString("en")} of ${keys.size.toLocaleString("en")} sites`;
+  (printing ? drawForPrint : watch)();
 }
 
-// A click on a heading sorts its table, by the number that each cell starts with where there is one.
-for (const heading of document.querySelectorAll("thead th")) {
+finder.hidden = keys.size < 2;
+box.oninput = filter;
+for (const more of all(".more")) {
+  more.onclick = () => {
+    more.closest(".gallery").dataset.shown *= 2;
+    filter();
+  };
+}
+for (const [event, state] of [["beforeprint", true], ["afterprint", false]]) {
+  addEventListener(event, () => {
+    printing = state;
+    filter();
+  });
+}
+addEventListener("resize", () => printing || watch());
+NIGHT.onchange = () => printing || watch();
+filter();
+
+// A heading sorts its table, by the number that each cell starts with where there is one.
+for (const heading of all("thead th")) {
   heading.onclick = () => {
     const body = heading.closest("table").tBodies[0], sign = heading.ariaSort === "ascending" ? -1 : 1;
     const cells = [...body.rows].map((row) => [row, row.cells[heading.cellIndex].textContent]);
-    const value = (text) => (heading.matches(".text") ? NaN : parseFloat(text.replaceAll(",", "")));
+    const value = (text) => (heading.matches(".text") ? NaN : parseFloat(text.replace(/[,<>]/g, "")));
     cells.sort(([, a], [, b]) => isNaN(value(a)) - isNaN(value(b)) || sign * (value(a) - value(b) || a.localeCompare(b, "en", { numeric: true })));
     body.append(...cells.map(([row]) => row));
     for (const other of heading.parentElement.cells) other.ariaSort = null;
