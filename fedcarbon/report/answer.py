@@ -9,7 +9,7 @@ from typing import Any
 from fedcarbon.common.wording import counted, listed
 from fedcarbon.report import wording
 from fedcarbon.report.heading import JUST_BEFORE, Heading
-from fedcarbon.report.wording import Info
+from fedcarbon.report.wording import Info, share
 
 _WORDS = {-1: "lower", 0: "the same", 1: "higher"}
 SLIGHT = 0.01  # a change in error that is not worth a yes or a no
@@ -40,7 +40,7 @@ def direction(info: Info, headings: Sequence[Heading]) -> list[str]:
         rest = ", and ".join(f"{_WORDS[way]} at {number:,}" for way, number in others)
         rest = rest and (", and " if len(others) == 1 else ", ") + rest
         than = f"{_WORDS[most]} {'than' if most else 'as'} {first.basis}"
-        lines = [f"For {first.period}, emissions are forecast to be {than} at {_share(count, len(group))} sites{rest}."]
+        lines = [f"For {first.period}, emissions are forecast to be {than} at {share(count, len(group))} sites{rest}."]
         if len({one.unit for one in group}) == 1:
             top = max(group, key=lambda one: abs(one.level))
             largest = "the largest" + (" of these" if len(group) < sites else "")
@@ -88,7 +88,7 @@ def federation(info: Info, gains: Mapping[str, float]) -> str:
     words = "It made little difference. " if abs(mean) < SLIGHT else "Yes, in the test. " if mean > 0 else "No. "
     words += f"Sharing {'cut' if mean >= 0 else 'raised'} the error of the model's regressions by {abs(mean):.1%}"
     if len(gains) > 1:
-        words += f" on average, and helped at {_share(sum(gain > 0 for gain in gains.values()), len(gains))} sites"
+        words += f" on average, and helped at {share(sum(gain > 0 for gain in gains.values()), len(gains))} sites"
         words += f", most at {best} ({gains[best]:.1%})" if gains[best] > 0 else ""
     return f"{words}. That leaves out the network and the trees; to test the whole model against chance, {command}."
 
@@ -127,7 +127,7 @@ def _accuracy(info: Info) -> str:
     else:
         words += f" had {mean['mase'] / mean['naive_mase']:.0%} of the error of simply repeating the last value"
     skills = [skill for row in info["scores"].values() if math.isfinite(skill := _known(row["skill"]))]
-    beaten = f"; the model beat that at {_share(sum(skill > 0 for skill in skills), len(skills))} sites"
+    beaten = f"; the model beat that at {share(sum(skill > 0 for skill in skills), len(skills))} sites"
     return f"{words}{beaten * (len(skills) > 1)}."
 
 
@@ -145,10 +145,6 @@ def _brevity(info: Info) -> str:
     if steps < FEW:
         return f"The test covered only {counted(steps, step)}, so these figures are rough."
     return "The forecast reaches further ahead than could be tested." if steps < info["horizon"] else ""
-
-
-def _share(count: int, of: int) -> str:
-    return f"{count:,} of {of:,}" if count < of else "both" if of == 2 else f"all {of:,}"
 
 
 def _review(info: Info) -> str:

@@ -58,7 +58,11 @@ def setup(info: Info) -> str:
 
 def metric(info: Info) -> str:
     """MAPE where every site has one; zeros leave it undefined."""
-    defined = all(row["mape"] is not None and math.isfinite(row["mape"]) for row in info["scores"].values())
+    defined = all(
+        row["mape"] is not None and math.isfinite(row["mape"])
+        for row in [*info["scores"].values()] or [info["summary"]]
+        if row
+    )
     return "mape" if defined else "mase"
 
 
@@ -100,3 +104,8 @@ def joined(names: Iterable[object], most: int = 6) -> str:
 def axis(unit: str | None, quantity: str | None = None) -> str:
     """The title of an axis of the data's own values."""
     return f"{quantity or 'Value'} ({unit or 'no unit given: set data.unit'})"
+
+
+def share(count: int, of: int) -> str:
+    """The words before "sites": "3 of 14", "all 14" or "both"."""
+    return f"{count:,} of {of:,}" if count < of else "both" if of == 2 else f"all {of:,}"

@@ -46,6 +46,15 @@ def test_a_cut_in_the_driver_gives_the_known_cut_in_emissions(done):
     assert cut["q10"] < 0.8 * country()["co2"].iloc[-1] < cut["q90"] < 1.04 * cut["q10"]
 
 
+def test_several_sites_are_each_projected_as_they_would_be_alone(scenario, done):
+    tables = {"North": country(), "South": country(1), "Young": country(2, years=5)}
+    together = scenario(pd.concat(tables, names=["site"]).reset_index("site").reset_index(drop=True), scenarios=PLANS)
+    paths = together.table("paths").set_index("site")
+    assert {*paths.index} == {"North", "South"} and "Young is left out" in " ".join(together.info["notes"])
+    pd.testing.assert_frame_equal(paths.loc["North"].reset_index(drop=True), done.table("paths"))
+    assert "lower than in its last known year at both sites" in " ".join(map(str, together.info["summary"]))
+
+
 def test_only_a_driver_on_its_trend_widens_the_interval(done):
     found = ends(done)
     trend, cut = (found["q90"] - found["q10"]) / (found["model_q90"] - found["model_q10"])
@@ -170,7 +179,7 @@ def test_a_regression_hands_on_its_table_columns_and_model_to_any_folder(scenari
             "model=stirpat cannot fit co2: gdp has -1",
         ),
         (pd.concat([country()] * 2), {}, "rows 1, 21 are all for 2002"),
-        (pd.concat([country().assign(site=name) for name in "AB"]), {}, "has 2 sites.*data.where='{site:A}'"),
+        (pd.concat([country(years=5).assign(site=name) for name in "AB"]), {}, "A has 3 years"),
     ],
 )
 def test_a_mistake_names_its_cause(scenario, table, options, message):

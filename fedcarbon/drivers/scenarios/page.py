@@ -16,7 +16,7 @@ _MOVE = 10  # the move of a driver that the words quote, in percent
 
 def summary(outlook: Projection) -> list[Any]:
     """The terminal's lines and table."""
-    return [_answer(outlook), _ends(outlook), _record(outlook), _lever(outlook), *outlook.warnings]
+    return [_answer(outlook), ends_table(outlook), _record(outlook), _lever(outlook), *outlook.warnings]
 
 
 def context(outlook: Projection) -> dict[str, Any]:
@@ -29,35 +29,36 @@ def context(outlook: Projection) -> dict[str, Any]:
         "answer": _answer(outlook),
         "record": _record(outlook),
         "lever": _lever(outlook),
-        "ends": _ends(outlook),
+        "ends": ends_table(outlook),
         "rules": pd.DataFrame(outlook.plans).map(str).reset_index(names="Driver", allow_duplicates=True),
         "by_sector": last.loc[[*history.sectors], [*outlook.plans]].reset_index(names="Sector", allow_duplicates=True),
-        "emissions": [_fan(observed[name], paths.xs(name, level="series")) for name in observed],
-        "drivers": [_fan(past, outlook.drivers.xs(name, level="driver")) for name, past in drivers.items()],
+        "emissions": [fan(observed[name], paths.xs(name, level="series")) for name in observed],
+        "drivers": [fan(past, outlook.drivers.xs(name, level="driver")) for name, past in drivers.items()],
         "sensitivity": _sensitivity(outlook),
         "checks": [_check(observed.iloc[:, 0], *group) for group in outlook.backtest.groupby("drivers", sort=False)],
     }
 
 
-def _totals(outlook: Projection) -> pd.DataFrame:
-    """By scenario, in the target year."""
+def end_totals(outlook: Projection) -> pd.DataFrame:
+    """The total and its ranges in the target year, by scenario."""
     return outlook.paths.xs((outlook.history.total.name, outlook.until), level=("series", "year"))
 
 
 def _answer(outlook: Projection) -> str:
-    history, ends = outlook.history, _totals(outlook)["value"].sort_values(kind="stable")
+    history, ends = outlook.history, end_totals(outlook)["value"].sort_values(kind="stable")
     now = history.total[history.base]
 
     def told(at: int) -> str:
         change = f" ({_change(ends.iloc[at], now)})" if now else ""
         return f"{number(ends.iloc[at])}{change} under \u201c{ends.index[at]}\u201d"
 
-    likely = _range(_totals(outlook).iloc[0], "q10", "q90")
+    likely = _range(end_totals(outlook).iloc[0], "q10", "q90")
     reach = f"{told(0)}, with a likely range of {likely}" if len(ends) == 1 else f"between {told(0)} and {told(-1)}"
     return f"From {number(now)} in {history.base}, {history.total.name} is projected for {outlook.until} at {reach}."
 
 
-def _ends(outlook: Projection) -> dict[str, list[Any]]:
+def ends_table(outlook: Projection) -> dict[str, list[Any]]:
+    """The headings, and a row for each scenario, of where the total ends."""
     history = outlook.history
     sums = outlook.paths["value"].xs(history.total.name, level="series").groupby("scenario").sum()
     rows = [
@@ -69,7 +70,7 @@ def _ends(outlook: Projection) -> dict[str, list[Any]]:
             _range(row, "model_q10", "model_q90"),
             number(sums[name]),
         ]
-        for name, row in _totals(outlook).iterrows()
+        for name, row in end_totals(outlook).iterrows()
     ]
     headings = ["Scenario", str(outlook.until), f"Against {history.base}", "80% range", "With exact drivers"]
     return {"headings": [*headings, f"Sum, {history.base + 1} to {outlook.until}"], "rows": rows}
@@ -129,7 +130,8 @@ def _observed(past: pd.Series) -> Line:
     return Line("Observed", past.index, past, role="observed")
 
 
-def _fan(past: pd.Series, ahead: pd.DataFrame) -> Lines:
+def fan(past: pd.Series, ahead: pd.DataFrame) -> Lines:
+    """A chart of what was observed, and of each scenario's path from there."""
     lines = (_line(str(name), rows.droplevel(0), past) for name, rows in ahead.groupby("scenario", sort=False))
     return Lines(str(past.name), [_observed(past), *lines], y_title=str(past.name))
 

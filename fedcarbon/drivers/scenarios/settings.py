@@ -47,6 +47,8 @@ def _inherited(folder: Path) -> Tree:
 
     saved = Run(folder.expanduser())
     info = saved.info
+    if info.get("command") in ("run", "update"):
+        raise UserError(f"run={saved.folder} is a forecast; to try scenarios on it, use `fedcarbon whatif`")
     if info.get("command") != "regress":
         raise UserError(f"run={saved.folder} was not made by `regress`; give such a folder, or data.path and target")
     config = saved.settings

@@ -1,11 +1,12 @@
-"""From the user's table to one site's history."""
+"""From the user's table to each site's history."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from fedcarbon.common.errors import UserError
-from fedcarbon.common.wording import listed, setting
+from fedcarbon.common.wording import listed
 from fedcarbon.drivers import annual, leaks, reading
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regressors.entries import Entry
@@ -21,13 +22,33 @@ class _Sectors(TableSettings):
     features_key = "sectors"
 
 
-def read(settings: ScenarioSettings, frame: pd.DataFrame | None) -> tuple[History, Examples]:
-    """With the history come the drivers as they were read, which have the notes on the reading."""
+@dataclass(frozen=True)
+class Source:
+    """The table as it was read, for all its sites."""
+
+    drivers: Examples  # with the notes on the reading
+    sectors: Examples
+    timed: bool  # whether the model sees the year
+
+    @property
+    def sites(self) -> list[str]:
+        """In name order; none if the table has no column of sites."""
+        return [] if self.drivers.site is None else sorted(set(self.drivers.site))
+
+    def history(self, site: str | None) -> History:
+        """Of one site, or with `None` of a table without sites. Raises `UserError` if it cannot be projected."""
+        drivers, sectors = (_every_year(rows, site) for rows in (self.drivers, self.sectors))
+        total = drivers.pop(self.drivers.target_name)
+        source = self.drivers.source + ("" if site is None else f", {site}")
+        history = History(drivers, total, sectors.iloc[:, :-1], self.drivers.time_name if self.timed else None, source)
+        _check(history)
+        return history
+
+
+def read(settings: ScenarioSettings, frame: pd.DataFrame | None) -> Source:
+    """Reads the table, and tells its drivers from its sectors."""
     settings = replace(settings, data=annual.located(settings, frame))
     examples = reading.read(settings, frame, keep_blank=True)
-    if examples.site is not None and len(sites := pd.unique(examples.site)) > 1:
-        fix = setting("where", {str(examples.site_name): sites[0]})
-        raise UserError(f"{examples.source} has {len(sites):,} sites, and a scenario is for one; choose it like {fix}")
     if settings.sectors:
         named = _Sectors(data=settings.data, target=settings.target, features=settings.sectors)
         sectors = reading.read(named, frame, keep_blank=True)
@@ -44,16 +65,12 @@ def read(settings: ScenarioSettings, frame: pd.DataFrame | None) -> tuple[Histor
     notes = [f"Not drivers, as they are not numbers: {listed(labels)}"] * bool(labels)
     examples = replace(examples, features=numbers, notes=(*examples.notes, *notes))
     timed = examples.time_name in features or "time" in Entry.named(settings.model).estimator().get_params()
-
-    drivers, by_sector = _every_year(examples), _every_year(sectors).iloc[:, :-1]
-    total = drivers.pop(examples.target_name)
-    source = examples.source + ("" if examples.site is None else f", {listed(pd.unique(examples.site))}")
-    history = History(drivers, total, by_sector, examples.time_name if timed else None, source)
-    _check(history)
-    return history, examples
+    return Source(examples, sectors, timed)
 
 
-def _every_year(examples: Examples) -> pd.DataFrame:
+def _every_year(examples: Examples, site: str | None) -> pd.DataFrame:
+    if site is not None:
+        examples = examples.take(np.flatnonzero(examples.site == site))
     table = annual.by_year(examples, "choose among them with data.where={COLUMN:VALUE}").droplevel(["site", "part"])
     return table.reindex(range(table.index[0], table.index[-1] + 1)) if len(table) else table
 

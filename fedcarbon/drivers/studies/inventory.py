@@ -41,7 +41,7 @@ def inventory(stored: Tree, given: Tree, frame: pd.DataFrame | None, progress: P
     if first.mode:
         raise UserError("this study is of one site, so it takes no mode=; leave it out")
     shared = {key.name: getattr(first, key.name) for key in fields(ScenarioSettings) if hasattr(first, key.name)}
-    outlook, _ = outlook_of(ScenarioSettings(**shared, sectors=study.sectors, scenarios=study.scenarios), frame)
+    outlook = outlook_of(ScenarioSettings(**shared, sectors=study.sectors, scenarios=study.scenarios), frame)
 
     config = {"study": asdict(study), "settings": resolved(first)}
     with writing("benchmark", config, first.output, [outlook.history.table, outlook.drivers], resumable=True) as draft:
