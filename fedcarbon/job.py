@@ -1,34 +1,19 @@
 """What a federation is asked to do. This is all that sites learn of the settings, so it names no path or class."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.frequency import Frequency
+from fedcarbon.common.validation import Listed, Moment
 
 Mode = Literal["federated", "local", "centralized"]
 Rounds = Annotated[PositiveInt, Field(le=10_000)]
 Period = Literal["month", "quarter", "year"]
 Share = Annotated[float, Field(gt=0, le=1)]
 MAX_HORIZON = 10_000
-
-
-def _iso(given: object) -> str:
-    text = str(given)
-    try:
-        time = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
-    except ValueError:
-        raise ValueError("write a date like 2024-01-31, or 2024-01 or 2024") from None
-    if time.tzinfo:
-        raise ValueError("write the data's own local time, without a zone")
-    return text
-
-
-Moment = Annotated[str, BeforeValidator(_iso)]
-Listed = BeforeValidator(lambda given: [given] if isinstance(given, str | float | int | dict) else given)
 Name = Annotated[str, BeforeValidator(str)]
 Names = Annotated[tuple[Name, ...], Listed]
 Delay = Annotated[PositiveInt, Field(le=1000)]
@@ -109,6 +94,7 @@ class Job:
     deadline: PositiveFloat = 3600.0  # seconds, for each exchange
     seed: NonNegativeInt = 0
     horizon: Annotated[PositiveInt, Field(le=MAX_HORIZON)] | None = None
+    until: Moment | None = None  # the last time to forecast, in place of a horizon
     test_start: Moment | None = None
     test_end: Moment | None = None
     quantiles: Quantiles = (0.1, 0.9)

@@ -6,7 +6,8 @@ import pandas as pd
 from fedcarbon.common.frequency import DAILY
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation import metrics
-from fedcarbon.evaluation.forecasts import Band, ForecastResult, iso
+from fedcarbon.evaluation.calibration import Band
+from fedcarbon.evaluation.forecasts import ForecastResult, iso
 from fedcarbon.report import run_page
 
 LEVELS = (0.1, 0.9)

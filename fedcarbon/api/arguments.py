@@ -26,6 +26,7 @@ _FREE = {
     *MACHINE_KEYS,
     "quantiles",
     "totals",
+    "until",
     "by_part",
     "hierarchy",
     "rounds",
@@ -51,6 +52,7 @@ class RunOptions(TypedDict, total=False):
     holdout: Sequence[str]
     conditions: Mapping[str, Any]
     horizon: int
+    until: str | int
     test_start: str
     test_end: str
     quantiles: Sequence[float]

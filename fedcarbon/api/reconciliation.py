@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import validate
 from fedcarbon.conf.settings import Tree
 from fedcarbon.evaluation import hierarchy
+from fedcarbon.evaluation.calibration import Band
+from fedcarbon.evaluation.groups import added_band, step_correlations
 from fedcarbon.evaluation.tables import quantile_columns, read_forecast
 from fedcarbon.job import Names
 from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run
-from fedcarbon.storage.spreadsheets import from_text
+from fedcarbon.storage.spreadsheets import as_text, from_text
 
 
 @dataclass(frozen=True)
@@ -25,22 +28,54 @@ class _Settings:
 
 
 def reconcile(tree: Tree) -> Run:
+    """Writes the sites' forecasts, moved so that they add up, and those of the parents that are not sites."""
     settings = validate(_Settings, tree)
     table = pd.concat(map(_read, settings.forecasts), ignore_index=True)
-    names, sites = hierarchy.members(settings.hierarchy), table["site"].map(from_text)
-    hierarchy.check_names(settings.hierarchy, set(sites))
-    rows = [table.index[sites == name] for name in names]
-    _check_alike(table, names, rows)
-    columns = ["forecast", *quantile_columns(table)]
-    widths = table[columns].sub(table["forecast"], axis=0).abs().max(axis=1).to_numpy()
-    at = pd.DataFrame(rows).to_numpy().T
-    points = table["forecast"].to_numpy()[at]
-    table.loc[at.ravel(), columns] += (hierarchy.adjust(settings.hierarchy, points, widths[at]) - points).reshape(-1, 1)
-    text = table.to_csv(index=False)
+    rows = {from_text(site): table.loc[own] for site, own in table.groupby("site", sort=False).groups.items()}
+    parents, groups = hierarchy.split(settings.hierarchy, rows)
+    _check_alike([(name, rows[name]) for name in hierarchy.members(settings.hierarchy) if name in rows])
+    if parents:
+        names = hierarchy.members(parents)
+        bands = [_band(rows[name]) for name in names]
+        points = hierarchy.adjust(parents, np.stack([band.point for band in bands], axis=-1), hierarchy.widths(bands))
+        for at, name in enumerate(names):
+            rows[name] = _with_band(rows[name], hierarchy.holding(bands[at], points[..., at], _levels(table)))
+    notes = []
+    misses = _misses(settings.forecasts) if groups else pd.DataFrame()
+    for name, inner in groups.items():
+        known = misses.reindex(columns=inner).dropna()
+        if known.empty:
+            notes.append(f"{name}: its members were taken to err together; give their folders, with backtest.csv")
+        horizon = len(rows[inner[0]])
+        correlation = step_correlations(known.to_numpy().T, horizon)
+        band = added_band([_band(rows[site]) for site in inner], correlation)
+        rows[name] = _with_band(rows[inner[0]], band).assign(site=as_text(name))
+    text = pd.concat(rows.values()).to_csv(index=False)
     with output_folder("reconcile", settings.output, text) as draft:
         (draft.folder / "forecast.csv").write_text(text, "utf-8", newline="")
-        draft.info["hierarchy"] = settings.hierarchy
+        draft.info |= {"hierarchy": settings.hierarchy, "notes": notes}
     return Run(draft.target)
+
+
+def _levels(table: pd.DataFrame) -> list[float]:
+    return [float(column[1:]) / 100 for column in quantile_columns(table)]
+
+
+def _band(rows: pd.DataFrame) -> Band:
+    return Band(rows["forecast"].to_numpy(), rows[quantile_columns(rows)].to_numpy(float).T)
+
+
+def _with_band(rows: pd.DataFrame, band: Band) -> pd.DataFrame:
+    return rows.assign(forecast=band.point, **dict(zip(quantile_columns(rows), band.quantiles, strict=True)))
+
+
+def _misses(given: Sequence[str]) -> pd.DataFrame:
+    """The backtests' errors of the runs that were given as folders, with a column for each site."""
+    tests = [Run(Path(name)).backtest for name in given if (Path(name) / "backtest.csv").is_file()]
+    if not tests:
+        return pd.DataFrame()
+    table = pd.concat(tests).eval("miss = actual - forecast")
+    return table.pivot_table(values="miss", index=["origin", "time"], columns="site")
 
 
 def _read(name: str) -> pd.DataFrame:
@@ -52,8 +87,9 @@ def _read(name: str) -> pd.DataFrame:
         raise UserError(f"{path} is missing, or is not a forecast.csv of fedcarbon's; check forecasts=") from error
 
 
-def _check_alike(table: pd.DataFrame, names: Sequence[str], rows: Sequence[pd.Index]) -> None:
-    keys = table.filter(["origin", "time", "unit"])
-    for name, own in zip(names, rows, strict=True):
-        if keys.loc[own].to_numpy().tolist() != keys.loc[rows[0]].to_numpy().tolist():
-            raise UserError(f"{name} and {names[0]} differ in times or unit; give each once, all from the same run")
+def _check_alike(members: Sequence[tuple[str, pd.DataFrame]]) -> None:
+    keys = [rows.filter(["origin", "time", "unit"]).to_numpy().tolist() for _, rows in members]
+    for (name, rows), own in zip(members, keys, strict=True):
+        if own != keys[0] or rows[quantile_columns(rows)].isna().any(axis=None):
+            fix = "give each once, all from the same run"
+            raise UserError(f"{name} and {members[0][0]} differ in times, quantiles or unit; {fix}")

@@ -61,7 +61,7 @@ class Recorder:
         scores = outcome.scores
         if outcome.window and not scores:  # none were sent, but those of the sites in this folder are its owner's
             scores = {made.site: metrics.scores(made) for made in gather.results(folder, sites, "backtest")}
-        scores = scores | gather.reconcile(folder, self.settings.hierarchy)
+        scores = scores | gather.reconcile(folder, sites, self.settings.hierarchy)
         forecasts = list(gather.results(folder, sites, "forecast"))
         remarks: dict[str, list[str]] = {}
         for forecast in forecasts:
@@ -100,7 +100,7 @@ class Recorder:
         }
         backtests = gather.results(folder, sites, "backtest")
         info |= run_page.write(folder / "report.html", info, backtests, forecasts, self.panel.sites)
-        gather.concatenate(folder, sites)
+        gather.concatenate(folder, list(dict.fromkeys([*sites, *self.settings.hierarchy])))
         history.write(info.pop("history"), folder)
         info["seconds"] = self._seconds | {"total": time.perf_counter() - self.started}
         data = self.settings.data.anchored()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from fedcarbon import state
-from fedcarbon.client.site import SavedSite
+from fedcarbon.client.site import SavedSite, SiteFiles
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
 from fedcarbon.datasets.countries import identity
@@ -13,6 +13,7 @@ from fedcarbon.datasets.extension import extend
 from fedcarbon.datasets.series import Panel, SiteSeries
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.evaluation.intervals import Errors
 from fedcarbon.server.forecasting import SharedModel
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
     if (frequency := new.sites[0].frequency) != shared.task.frequency:
         raise UserError(f"the run is for {shared.task.frequency} data, and this is {frequency}; start a new run")
     # A model may have been passed on without its site's data, and a site may have had too little for a model.
-    models = {site.name: site for site in _all(folder, "model/sites/*", SavedSite)}
+    models = {site.name: _with_errors(site, folder) for site in _all(folder, "model/sites/*", SavedSite)}
     histories = {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
     old = sorted({*models, *histories})
     sites = new.sites
@@ -48,7 +49,7 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
             saved[site.name] = models[name]
         if name in histories:
             notes += _differences(histories[name], site)
-            site = extend(histories[name], site, data.absent_parts == "zero", notes)
+            site = extend(_as_set(histories[name], data.quantity), site, data.absent_parts == "zero", notes)
         series.append(site)
     kept = [name for name in absent if keep_absent and name in histories]
     for group, fate in ((kept, "kept as saved"), ([name for name in absent if name not in kept], "not forecast")):
@@ -60,6 +61,20 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
 
 def _all(folder: Path, pattern: str, kind: type[T]) -> list[T]:
     return [state.load(path, kind) for path in sorted(folder.glob(pattern))]
+
+
+def _with_errors(site: SavedSite, folder: Path) -> SavedSite:
+    path = SiteFiles(folder, site.name).errors
+    return replace(site, errors=state.load(path, Errors)) if path.exists() else site
+
+
+def _as_set(old: SiteSeries, quantity: str | None) -> SiteSeries:
+    """The saved series, as the `quantity` that the user has now set. Readings and their rises are different series."""
+    if quantity in (None, old.rules.quantity):
+        return old
+    if "reading" in (quantity, old.rules.quantity):
+        raise UserError(f"{old.name} was saved with data.quantity={old.rules.quantity}; start a new run to change that")
+    return replace(old, rules=replace(old.rules, quantity=quantity))  # type: ignore[arg-type]
 
 
 def _differences(old: SiteSeries, new: SiteSeries) -> list[str]:

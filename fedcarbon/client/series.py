@@ -51,7 +51,7 @@ class SeriesData:
         histories, refused = {}, {}
         for name, site in self.sites.items():
             # The learner never holds what follows the cutoff, so no model can look at it.
-            history = site.series.before(cutoff)
+            history = site.history(cutoff)
             rows = int(history.values.count())
             found = "fewer" if algorithm.privacy.hides_sites else rows
             if rows >= needed:

@@ -3,6 +3,8 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +12,13 @@ from fedcarbon import state
 from fedcarbon.aggregation.factors import Factors, contribution
 from fedcarbon.aggregation.messages import SiteInfo, Window
 from fedcarbon.common.seeds import generator
+from fedcarbon.datasets.screening import Screening, screen
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.evaluation import forecasts, metrics, nowcast, tables
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.intervals import Errors
+from fedcarbon.evaluation.leap_days import without_leap_days
 from fedcarbon.job import Job
 from fedcarbon.models.base import Forecaster
 from fedcarbon.state import Arrays
@@ -26,12 +30,18 @@ _TABLES = {"backtest": tables.backtest_tables, "forecast": tables.forecast_table
 
 @dataclass(frozen=True)
 class SavedSite:
-    """A site's own part of the saved model."""
+    """A site's own part of the saved model.
+
+    Attributes:
+        memory: The strategy's.
+        errors: Its backtest's. The series could be rebuilt from them, so they are saved beside it and not in `model/`,
+            which only format 1 did. They are joined to the rest when a run is opened.
+    """
 
     name: str
     forecaster: Any
-    memory: Arrays  # the strategy's
-    errors: Errors | None
+    memory: Arrays
+    errors: Errors | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,11 @@ class SiteFiles:
     def history(self) -> Path:
         return self.folder / "history.safetensors"
 
+    @property
+    def errors(self) -> Path:
+        """The errors of the site's backtest."""
+        return self.folder / "errors.safetensors"
+
     def result(self, kind: Kind) -> Path:
         return self.work / f"{kind}.safetensors"
 
@@ -74,8 +89,19 @@ class SiteFiles:
 
 @dataclass(frozen=True)
 class Site:
+    """A site's series as it was read, and its files. Models are only ever handed the screened series."""
+
     series: SiteSeries
     files: SiteFiles
+
+    @cached_property
+    def screening(self) -> Screening:
+        return screen(self.series)
+
+    def history(self, cutoff: datetime | None) -> SiteSeries:
+        """What a model may learn from: the steps before the `cutoff`, as they were believed then."""
+        steps = len(self.series.values) if cutoff is None else self.series.position(cutoff)
+        return without_leap_days(self.screening.seen_from(steps - 1).before(cutoff)) if steps else self.series.head(0)
 
     def describe(self) -> SiteInfo:
         series = self.series
@@ -88,21 +114,24 @@ class Site:
         start, stop = self.series.position(window.start), self.series.position(window.stop)
         if start >= stop:
             return {}
-        made, errors = forecasts.backtest(forecaster, self.series, job, start, stop)
+        made, errors = forecasts.backtest(forecaster, self.screening, job, start, stop)
         self.files.publish("backtest", made)
         state.save(self._record, errors)
         return metrics.scores(made)
 
     def surprises(self, forecaster: Forecaster, factors: Factors, seed: int) -> Arrays:
         """Its part of the next `factors`."""
-        own = nowcast.surprises(forecaster, self.series, factors)
+        # Each value as it was judged when it came, since a backtest's factors are used from every origin.
+        own = nowcast.surprises(forecaster, without_leap_days(self.screening.seen_from(0)), factors)
         return contribution(own, factors, generator(seed, "surprises", self.series.name))
 
     def forecast(self, forecaster: Forecaster, job: Job, errors: Errors | None, factors: Factors | None = None) -> None:
-        """Writes its forecast, corrected by the `factors` if its data ends before they do."""
+        """Writes its forecast, corrected by the `factors` if its data ends before they do, and keeps its `errors`."""
         if factors:
             forecaster = nowcast.caught_up(forecaster, self.series, factors)
-        self.files.publish("forecast", forecasts.forecast(forecaster, self.series, job, errors))
+        if errors is not None:
+            state.save(self.files.errors, errors)
+        self.files.publish("forecast", forecasts.forecast(forecaster, self.screening, job, errors))
 
     def conclude(
         self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None, factors: Factors | None
@@ -110,7 +139,7 @@ class Site:
         """Forecasts, and saves all that the site needs to do so again."""
         errors = state.load(self._record, Errors) if self._record.exists() else inherited
         self.forecast(forecaster, job, errors, factors)
-        state.save(self.files.model, SavedSite(self.series.name, forecaster, memory, errors))
+        state.save(self.files.model, SavedSite(self.series.name, forecaster, memory))
         state.save(self.files.history, StoredSeries.of(self.series))
 
     @property

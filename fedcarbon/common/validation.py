@@ -2,15 +2,31 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields, is_dataclass
+from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from fedcarbon.common.errors import UserError, choices
 
 T = TypeVar("T")
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
+
+
+def _iso(given: object) -> str:
+    text = str(given)
+    try:
+        time = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    except ValueError:
+        raise ValueError("write a date like 2024-01-31, or 2024-01 or 2024") from None
+    if time.tzinfo:
+        raise ValueError("write the data's own local time, without a zone")
+    return text
+
+
+Moment = Annotated[str, BeforeValidator(_iso)]
+Listed = BeforeValidator(lambda given: [given] if isinstance(given, str | float | int | dict) else given)
 
 
 def validate(kind: type[T], values: dict[str, Any], prefix: str = "") -> T:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
+from fedcarbon.datasets.quantity import in_steps
 from fedcarbon.datasets.series import SiteSeries
 
 LARGEST_REVISION = 3.0  # beyond this factor, the unit has changed
@@ -14,6 +15,7 @@ LARGEST_REVISION = 3.0  # beyond this factor, the unit has changed
 
 def extend(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, notes: list[str]) -> SiteSeries:
     """The new values wherever there are any, and the saved ones elsewhere."""
+    old, new = old.readings or old, new.readings or new
     _check_alike(old, new)
     new = _with_known_parts(old, new, absent_is_zero, notes)
     _check_size(old, new)
@@ -40,7 +42,10 @@ def extend(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, notes: list[s
         parts = parts[[]]
     future = joined(old.future, new.future, pd.date_range(start, max(times[1] for times in ends), freq=step, unit="us"))
     past, unit = joined(old.past, new.past), new.unit or old.unit
-    return replace(new, values=values, parts=parts, past=past, future=future, country=old.country, unit=unit)
+    # The saved model was fitted to one kind of quantity, and a few new rows may not show which.
+    rules = replace(new.rules, quantity=old.rules.quantity)
+    new = replace(new, country=old.country, unit=unit, measure=new.measure or old.measure, rules=rules)
+    return in_steps(replace(new, values=values, parts=parts, past=past, future=future))
 
 
 def _check_alike(old: SiteSeries, new: SiteSeries) -> None:

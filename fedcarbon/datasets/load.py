@@ -11,6 +11,7 @@ from fedcarbon.datasets.assembly.assemble import assemble
 from fedcarbon.datasets.assembly.naming import name_after_files, unify_names
 from fedcarbon.datasets.layouts.records import Records, concatenate, table_records
 from fedcarbon.datasets.layouts.zones import check_zone
+from fedcarbon.datasets.rules import RULE_KEYS, with_rules
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import frame_table, read_tables
@@ -23,10 +24,12 @@ _DEMO_SETTINGS = ("sites", "days", "seed")
 def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
     """The panel in `frame` if there is one, else in the files at `settings.path`, else from `settings.source`."""
     check_zone(settings.timezone)
-    panel = _load(settings, frame)
+    panel = with_rules(_load(settings, frame), settings)
     defaults = vars(DataSettings())
     changed = [
-        key for key, value in vars(settings).items() if value != defaults[key] and key not in ("source", "frequency")
+        key
+        for key, value in vars(settings).items()
+        if value != defaults[key] and key not in ("source", "frequency", *RULE_KEYS)
     ]
     if idle := [f"data.{key}" for key in changed if (key in _DEMO_SETTINGS) != panel.synthetic]:
         note = f"Ignored {listed(idle)}: {'not' if panel.synthetic else 'only'} for the demo data"

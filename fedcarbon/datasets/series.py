@@ -2,11 +2,34 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from fedcarbon.common.frequency import Frequency
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a site's values stand for, and which of them to believe. They come from the site's own `data.*` settings.
+
+    Attributes:
+        quantity: An `amount` adds up over time. A `rate`, such as a percentage or an intensity, is averaged.
+            A `reading` is a running total, whose rise in each step is an amount.
+        bounds: The least and the greatest possible value, where the user has given them.
+        year_starts: The first month of the site's year, for totals by year and by quarter.
+        screen: Whether to look for suspect values.
+        trust: Times or periods, such as `2020-04`, whose values are taken as they are.
+        distrust: Times or periods whose values are left out.
+    """
+
+    quantity: Literal["amount", "rate", "reading"] = "amount"
+    bounds: tuple[float | None, float | None] = (None, None)
+    year_starts: int = 1
+    screen: bool = True
+    trust: tuple[str, ...] = ()
+    distrust: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -27,6 +50,9 @@ class SiteSeries:
     future: pd.DataFrame  # covariates known ahead
     country: str | None = None  # ISO 3166 code of the holiday calendar
     unit: str | None = None
+    measure: str | None = None  # what the data calls the quantity: the heading of its column
+    rules: Rules = Rules()
+    readings: "SiteSeries | None" = None  # the running readings as they were read, where `values` holds their rises
 
     def times(self, extra: int = 0) -> pd.DatetimeIndex:
         """The calendar, continued for `extra` steps past the last observation."""
@@ -47,8 +73,9 @@ class SiteSeries:
         return self if time is None else self.head(self.position(time))
 
     def head(self, steps: int) -> "SiteSeries":
+        """The first `steps` steps, with no trace of the later ones."""
         frames = {name: getattr(self, name).iloc[:steps] for name in ("values", "parts", "past", "future")}
-        return replace(self, **frames)
+        return replace(self, readings=None, **frames)
 
 
 @dataclass(frozen=True)

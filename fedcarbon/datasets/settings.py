@@ -5,9 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from fedcarbon.common.frequency import Frequency
+from fedcarbon.common.validation import Listed, Moment
+
+Moments = Annotated[tuple[Moment, ...], Listed]
+Verdicts = dict[Annotated[str, BeforeValidator(str)], Moments] | Moments  # times or periods: by site, or for every site
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class DataSettings:
     )
     subtotals: Literal["drop", "keep"] = "drop"  # parts that are the sum of others
     absent_parts: Literal["gap", "zero"] = "gap"
+
+    # What the values stand for, and which to believe. See `Rules` in series.py.
+    quantity: Literal["amount", "rate", "reading"] | None = None  # by default, as the unit and the values suggest
+    bounds: tuple[float | None, float | None] = (None, None)
+    screen: bool = True
+    trust: Verdicts = ()
+    distrust: Verdicts = ()
 
     # How the file is written.
     sheet: str | None = None

@@ -1,12 +1,13 @@
 """A site's series as it is kept with a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from fedcarbon.common.frequency import Frequency
-from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.datasets.quantity import in_steps
+from fedcarbon.datasets.series import Rules, SiteSeries
 from fedcarbon.state import Array, Arrays, digest
 
 
@@ -23,16 +24,19 @@ class StoredSeries:
     future: Arrays
     country: str | None
     unit: str | None
+    measure: str | None = None
+    rules: Rules = field(default_factory=Rules)
 
     @classmethod
     def of(cls, series: SiteSeries) -> "StoredSeries":
+        series = series.readings or series
         index = series.values.index
         frames = series.parts, series.past, series.future
         parts, past, future = ({name: column.to_numpy() for name, column in frame.items()} for frame in frames)
         zone, step = index.tz and str(index.tz), None if type(index.freq) is pd.DateOffset else index.freqstr
         start, values = int(index[0].timestamp()), series.values.to_numpy()
-        name, country, unit = series.name, series.country, series.unit
-        return cls(name, series.frequency, start, zone, step, values, parts, past, future, country, unit)
+        labels = series.country, series.unit, series.measure, series.rules
+        return cls(series.name, series.frequency, start, zone, step, values, parts, past, future, *labels)
 
     def series(self) -> SiteSeries:
         start = pd.Timestamp(self.start, unit="s", tz=self.zone)
@@ -44,8 +48,11 @@ class StoredSeries:
 
         parts, past, future = frame(self.parts), frame(self.past), frame(self.future)
         values = pd.Series(self.values, parts.index)
-        return SiteSeries(self.name, self.frequency, values, parts, past, future, self.country, self.unit)
+        labels = self.country, self.unit, self.measure, self.rules
+        return in_steps(SiteSeries(self.name, self.frequency, values, parts, past, future, *labels))
 
 
 def fingerprint(sites: Sequence[SiteSeries]) -> str:
-    return digest([digest(StoredSeries.of(site)) for site in sites])
+    """A hash of the sites' data. Their rules are settings, and a heading changes no result, so neither is in it."""
+    stored = (vars(StoredSeries.of(site)) for site in sites)
+    return digest([digest({key: one[key] for key in one if key not in ("measure", "rules")}) for one in stored])

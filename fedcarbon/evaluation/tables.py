@@ -1,8 +1,8 @@
 """Forecast results as the CSV files that users open."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from fedcarbon.evaluation.forecasts import Band, ForecastResult
+from fedcarbon.evaluation.anomalies import Anomaly
+from fedcarbon.evaluation.calibration import Band, values_ahead
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.metrics import measure
+from fedcarbon.evaluation.totals import Total
 from fedcarbon.state import Array, replacing
 from fedcarbon.storage.spreadsheets import as_text
 
@@ -35,8 +38,9 @@ def read_forecast(path: Path) -> pd.DataFrame:
 
 def backtest_tables(result: ForecastResult) -> dict[str, pa.Table]:
     leads = np.arange(1, result.band.point.shape[1] + 1)
+    reported = result.observed if result.reported is None else result.reported
     return {
-        "backtest": _rows(result, result.band, {}, {"actual": result.actual}),
+        "backtest": _rows(result, result.band, {}, {"actual": values_ahead(reported, result.origins, len(leads))}),
         "metrics": _table(result, {"lead": leads, **measure(result, by_lead=True)}),
     }
 
@@ -46,17 +50,12 @@ def forecast_tables(result: ForecastResult) -> dict[str, pa.Table]:
     if result.parts:
         parts = [_rows(result, band, {"part": as_text(name)}, {}) for name, band in result.parts.items()]
         tables["parts"] = pa.concat_tables(parts)
-    if totals := result.totals:
-        observed = np.array([total.observed for total in totals])
-        ahead = np.array([result.band.point[0, slice(*total.leads)].sum() for total in totals])
-        certain = np.array([0 if total.filled else total.observed for total in totals])
-        floor = -np.inf if result.band.quantiles.min() < 0 else certain
-        quantiles = np.maximum(observed + ahead + np.array([total.offsets for total in totals]).T, floor)
-        columns = {"period": [total.period for total in totals], "total": observed + ahead}
-        columns |= dict(zip(map(quantile_name, result.levels), quantiles, strict=True))
-        columns |= {"observed": observed, "forecast": ahead, "steps_filled": [total.filled for total in totals]}
-        tables["totals"] = _table(replace(result, unit=totals[0].unit), columns)
-    return tables
+    if result.totals:
+        tables["totals"] = _totals(result, result.totals, {})
+    if result.totals and result.part_sums:
+        parts = [_totals(result, sums.periods, {"part": as_text(name)}) for name, sums in result.part_sums.items()]
+        tables["part_totals"] = pa.concat_tables(parts)
+    return tables | {"anomalies": _anomalies(result)}
 
 
 def write(tables: Mapping[str, pa.Table], folder: Path) -> None:
@@ -71,6 +70,8 @@ def _rows(result: ForecastResult, band: Band, labels: Columns, extra: Columns) -
     if len(result.times[0]) == len("2000-01-01"):
         times = times.cast(pa.date32())  # which is written without quotes
     kept = (result.targets < len(times)) & _written(*band.point.shape)
+    if result.closed is not None:
+        kept &= ~result.closed.take(result.targets, mode="clip")
     rows, leads = np.nonzero(kept)
     numbers = {
         "forecast": band.point,
@@ -80,6 +81,25 @@ def _rows(result: ForecastResult, band: Band, labels: Columns, extra: Columns) -
     columns = {name: pa.repeat(label, len(rows)) for name, label in labels.items()}
     columns |= {"origin": times.take(result.origins[rows]), "time": times.take(result.targets[kept])}
     return _table(result, columns | {name: array[kept] for name, array in numbers.items()} | {"lead": leads + 1})
+
+
+def _totals(result: ForecastResult, totals: Sequence[Total], labels: Columns) -> pa.Table:
+    def numbers(name: str) -> Array:
+        return np.array([getattr(total, name) for total in totals], float)
+
+    columns: dict[str, Any] = {name: [label] * len(totals) for name, label in labels.items()}
+    columns |= {"period": [total.period for total in totals], "total": numbers("total")}
+    columns |= {quantile_name(level): [total.quantile(level) for total in totals] for level in result.levels}
+    columns |= {"observed": numbers("observed"), "forecast": numbers("forecast")}
+    columns |= {"steps_filled": [total.filled for total in totals]}
+    columns |= {"previous": numbers("previous"), "change": numbers("change")}
+    columns |= {"statistic": ["mean" if total.is_mean else "sum" for total in totals]}
+    return _table(replace(result, unit=totals[0].unit), columns)
+
+
+def _anomalies(result: ForecastResult) -> pa.Table:
+    rows = [replace(one, part=one.part and as_text(one.part)) for one in result.anomalies]
+    return _table(result, {field.name: [getattr(row, field.name) for row in rows] for field in fields(Anomaly)})
 
 
 def _written(origins: int, horizon: int) -> Array:

@@ -1,75 +1,238 @@
-"""Totals over a month, quarter or year: what has been observed so far, plus the forecast."""
+"""Totals over a month, quarter or year: what has been observed so far, plus the expected value of the rest."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
-from scipy.special import stdtrit
+import pandas as pd
+from scipy.special import stdtr, stdtrit
 
+from fedcarbon.datasets.quantity import summed_unit
 from fedcarbon.datasets.series import SiteSeries
-from fedcarbon.evaluation.intervals import Errors
+from fedcarbon.evaluation.expectation import Expectation
+from fedcarbon.evaluation.periods import MONTHS, Span, Steps, ends_its_week, period_at, steps_in_a_year
 from fedcarbon.job import Period
+from fedcarbon.state import Array
 
-_CODES = {"month": "M", "quarter": "Q", "year": "Y"}
-_PER_YEAR = {"month": 12, "quarter": 4, "year": 1}
-_STEPS = {"hourly": "hour|hr?", "daily": "day|d", "weekly": "week|wk", "monthly": "month|mo", "quarterly": "quarter"}
-_PRIOR_ORIGINS = 3  # at which all leads are taken to err together, by one spread
+KNOWN = 0.8  # of an earlier period's steps must have been observed, for it to be compared with
+DOUBT_LEVEL = 0.9  # the quantile that reaches as far as a value in doubt would take the series
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A weighted sum of a site's steps: the part that is past, and the weight of each lead."""
+
+    observed: float
+    weights: Array
+
+    def value(self, expected: Array) -> float:
+        return float(self.observed + self.weights @ expected)
 
 
 @dataclass(frozen=True)
 class Total:
-    period: str
-    observed: float  # with any gaps interpolated
-    filled: int  # steps that were interpolated
-    leads: tuple[int, int]  # the slice of the forecast that completes it
-    offsets: tuple[float, ...]  # of the quantiles from the total
-    unit: str | None
+    """A period's total, or for a rate its mean. Its error is Student's t, with a scale of its own on either side.
 
-
-def totals(
-    series: SiteSeries, errors: Errors, periods: tuple[Period, ...], levels: tuple[float, ...]
-) -> tuple[list[Total], list[str]]:
-    """For each period that the forecast from the last origin of `errors` completes; and notes on those it cannot.
-
-    The error of a sum of leads has variance s'Cs, for spreads s and the mean products C of past scaled errors.
-    Its quantiles are Student's, with a degree of freedom for each separate stretch of past errors.
+    Attributes:
+        period: Such as `2024-06`, `2024Q2`, `2024` or `FY2024/25`.
+        kind: `month`, `quarter` or `year`; or `ahead` for the first leads of the forecast.
+        start: On the site's local clock, like `stop`, which is not part of the period.
+        is_mean: Whether the steps are averaged. Then `observed` and `forecast` are their shares of the mean.
+        observed: With gaps and suspect values filled in.
+        forecast: The expected value of the rest.
+        previous: The period before, which may itself be partly forecast; for `ahead`, the same steps a year earlier.
+            `None` where too little of it is known.
+        filled: Steps that were filled in.
+        below: The scale of the error on that side, like `above`.
+        limits: The least and the greatest that the total can be.
+        sums: How the total and `previous` follow from the site's expected values.
     """
-    if not periods:
-        return [], []
-    spreads, steps = errors.spreads[-1], len(series.values)
-    known, scores = np.isfinite(errors.scores).astype(float), np.nan_to_num(errors.scores)
-    products = (scores.T @ scores + _PRIOR_ORIGINS * np.pi / 2) / (known.T @ known + _PRIOR_ORIGINS)
-    times = series.times(len(spreads) + 1)
-    clock = times.insert(0, times[0] - times.freq).tz_localize(None)
-    filled = series.values.interpolate().to_numpy()
-    found, notes = [], []
-    for period in periods:
-        labels = clock.to_period(_CODES[period])
-        before, past, ahead, after = labels[0], labels[1 : steps + 1], labels[steps + 1 : -1], labels[-1]
-        if series.frequency.per_year < _PER_YEAR[period]:
-            notes.append(f"{series.frequency} data has no total by {period}")
-            continue
-        if ahead[0] == after:
-            notes.append(f"the horizon ends before this {period} does, so it has no total; run with a longer one")
-        for label in ahead.unique().drop([before, after], errors="ignore"):
-            first, last = np.flatnonzero(ahead == label)[[0, -1]]
-            chosen = slice(first, last + 1)
-            gaps = series.values[past == label].isna().to_numpy()
-            variance = spreads[chosen] @ products[chosen, chosen] @ spreads[chosen]
-            # An interpolated stretch is taken to be as uncertain as a forecast of its length.
-            for length in np.diff(np.flatnonzero(np.diff(np.r_[0, gaps, 0])))[::2]:
-                within = slice(min(length, len(spreads)))
-                variance += spreads[within] @ products[within, within] @ spreads[within] * (length / within.stop) ** 2
-            freedom = 3 + (errors.origins[-1] - errors.origins[0]) / (last + 1)
-            offsets = tuple(np.sqrt(max(variance, 0)) * stdtrit(freedom, levels))
-            observed = float(filled[past == label].sum())
-            found.append(Total(str(label), observed, gaps.sum(), (first, last + 1), offsets, _unit(series)))
-        if ahead[0] == before:
-            notes.append(f"the data starts after this {period} does, so it has no total")
-    return found, notes
+
+    period: str
+    kind: str
+    start: datetime
+    stop: datetime
+    unit: str | None
+    is_mean: bool
+    observed: float
+    forecast: float
+    previous: float | None
+    filled: int
+    below: float
+    above: float
+    freedom: float
+    limits: tuple[float, float]
+    sums: tuple[Sum, Sum | None]
+
+    @property
+    def total(self) -> float:
+        return self.observed + self.forecast
+
+    @property
+    def change(self) -> float | None:
+        """On the previous period, as a share of it."""
+        return (self.total - self.previous) / abs(self.previous) if self.previous else None
+
+    @property
+    def weights(self) -> Array:
+        """By lead, the weight of its expected value. They add up to the steps left, or for a mean their share."""
+        return self.sums[0].weights
+
+    def quantile(self, level: float) -> float:
+        scale = self.below if level < 0.5 else self.above
+        return float(np.clip(self.total + scale * stdtrit(self.freedom, level), *self.limits))
+
+    def chance(self, target: float) -> float:
+        """Of ending at or under the `target`."""
+        scale = self.below if target < self.total else self.above
+        if not scale or not self.limits[0] <= target < self.limits[1]:
+            return float(target >= self.total)
+        return float(stdtr(self.freedom, (target - self.total) / scale))
+
+    def following(self, expected: Array) -> "Total":
+        """The same total from other expected values, by lead."""
+        now, before = self.sums
+        return replace(
+            self, forecast=float(now.weights @ expected), previous=before.value(expected) if before else None
+        )
 
 
-def _unit(series: SiteSeries) -> str | None:
-    """Tonnes per day add up over days to tonnes."""
-    step = _STEPS.get(str(series.frequency))
-    return re.sub(rf"(?i)\s*(\bper |/\s*)({step})\b", "", series.unit) if series.unit and step else series.unit
+@dataclass(frozen=True)
+class Totals:
+    """The expected value at each lead of a site or a part, and the totals that follow from them.
+
+    Attributes:
+        expected: By lead; zero at steps that the series never has.
+        periods: Those that were asked for, and that the horizon completes.
+        ahead: The first year of leads, or all if they are fewer. For annual data, the last lead.
+    """
+
+    expected: Array
+    periods: list[Total]
+    ahead: Total
+
+    def following(self, expected: Array) -> "Totals":
+        return Totals(expected, [one.following(expected) for one in self.periods], self.ahead.following(expected))
+
+
+def filled_in(values: Array, closed: Array) -> Array:
+    """The values with gaps interpolated, but NaN at the `closed` steps, which the series never has."""
+    filled = np.full(len(values), np.nan)
+    filled[~closed] = pd.Series(values[~closed]).interpolate(limit_direction="both")
+    return filled
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """All that goes into one series' totals.
+
+    Attributes:
+        series: For its calendar, unit and rules.
+        history: (steps,), from `filled_in`.
+        guessed: (steps,), marks those that were filled in.
+        closed: (steps + leads,), marks those that the series never has.
+        bounds: The least and the greatest value of a step to come.
+        doubt: The share by which the level would move, if the values in doubt were real.
+    """
+
+    series: SiteSeries
+    history: Array
+    guessed: Array
+    closed: Array
+    expectation: Expectation
+    bounds: tuple[float, float]
+    doubt: float = 0.0
+
+    def totals(self, kinds: tuple[Period, ...]) -> tuple[Totals, list[str]]:
+        """For each period of these kinds that the forecast completes; and notes on those that it cannot."""
+        steps = Steps.of(self.series, len(self.expectation.values))
+        whole, now = steps.span(0, -1, ""), steps.span(len(self.history), -1, "").start
+        periods, notes = [], []
+        for kind in kinds:
+            if self.series.frequency.per_year < 12 / MONTHS[kind]:
+                notes.append(f"{self.series.frequency} data has no total by {kind}")
+                continue
+            span = period_at(self.series, kind, now)
+            if span.stop > whole.stop:
+                notes.append(f"the horizon ends before this {kind} does, so it has no total; run with a longer one")
+            while span.stop <= whole.stop:
+                if self._covers(steps, span):
+                    before = period_at(self.series, kind, span.start, -1)
+                    earlier = self._sum(steps, steps.shares(before)) if self._knows(steps, before) else None
+                    periods.append(self._total(steps, span, kind, earlier))
+                else:
+                    notes.append(f"the data starts after this {kind} does, so it has no total")
+                span = period_at(self.series, kind, span.stop)
+        if periods and self.series.frequency.unit == "day" and self.series.frequency.count > 1:
+            dated = "last" if ends_its_week(self.series) else "first"
+            notes.append(f"a step is taken to be dated by its {dated} day, and is split by days between two periods")
+        return Totals(self._expected, periods, self._ahead(steps)), notes
+
+    @property
+    def _expected(self) -> Array:
+        return np.where(self.closed[len(self.history) :], 0, self.expectation.values.clip(*self.bounds))
+
+    def _ahead(self, steps: Steps) -> Total:
+        known, horizon, year = len(self.history), len(self.expectation.values), steps_in_a_year(self.series)
+        first, last = (horizon - 1, horizon - 1) if year == 1 else (0, min(horizon, year) - 1)
+        span, lag = steps.span(known + first, known + last, ""), horizon if year == 1 else year
+        earlier = None
+        if known + first >= lag:
+            before = steps.span(known + first - lag, known + last - lag, "")
+            earlier = self._sum(steps, steps.shares(before)) if self._knows(steps, before) else None
+        return self._total(steps, span, "ahead", earlier)
+
+    def _covers(self, steps: Steps, span: Span) -> bool:
+        """Whether the data starts in time. One that has closed days may start on the first working day."""
+        grace = pd.Timedelta(days=3 * bool(self.closed.any()))
+        return bool(steps.span(0, 0, "").start <= span.start + grace)
+
+    def _knows(self, steps: Steps, span: Span) -> bool:
+        shares = steps.shares(span) * ~self.closed
+        return self._covers(steps, span) and shares[: len(self.history)] @ self.guessed <= (1 - KNOWN) * shares.sum()
+
+    def _weights(self, steps: Steps, shares: Array) -> Array:
+        weights = shares * ~self.closed
+        if self.series.rules.quantity != "rate":
+            return weights
+        weights *= steps.stops - steps.starts
+        return weights / (weights.sum() or 1)
+
+    def _sum(self, steps: Steps, shares: Array) -> Sum:
+        past, leads = np.split(self._weights(steps, shares), [len(self.history)])
+        return Sum(float(past @ np.nan_to_num(self.history)), leads)
+
+    def _total(self, steps: Steps, span: Span, kind: str, earlier: Sum | None) -> Total:
+        shares, expected = steps.shares(span), self._expected
+        now, gaps = self._sum(steps, shares), self._weights(steps, shares)[: len(self.history)] * self.guessed
+        scale, freedom = self.expectation.error_of(now.weights)
+        scale = float(np.hypot(scale, self._error_of_gaps(gaps)))
+        move = self.doubt * (now.weights @ np.abs(expected)) / stdtrit(freedom, DOUBT_LEVEL)
+        certain, unknown = now.observed - gaps @ np.nan_to_num(self.history), now.weights.sum() + gaps.sum()
+        low, high = (float(certain + (unknown and bound * unknown)) for bound in self.bounds)
+        is_mean = self.series.rules.quantity == "rate"
+        return Total(
+            period=span.label,
+            kind=kind,
+            start=span.start,
+            stop=span.stop,
+            unit=self.series.unit if is_mean else summed_unit(self.series),
+            is_mean=is_mean,
+            observed=now.observed,
+            forecast=float(now.weights @ expected),
+            previous=earlier.value(expected) if earlier else None,
+            filled=int(np.count_nonzero(gaps)),
+            below=scale + max(-move, 0),
+            above=scale + max(move, 0),
+            freedom=freedom,
+            limits=(low, high),
+            sums=(now, earlier),
+        )
+
+    def _error_of_gaps(self, weights: Array) -> float:
+        """Each stretch that was filled in is taken to be as uncertain as a forecast of its length."""
+        starts, stops = np.flatnonzero(np.diff(np.r_[0, weights > 0, 0])).reshape(-1, 2).T
+        leads = np.arange(len(self.expectation.values))
+        per_step = {n: self.expectation.error_of((leads < n) / min(n, len(leads)))[0] for n in set(stops - starts)}
+        errors = [per_step[stop - start] * weights[start:stop].sum() for start, stop in zip(starts, stops, strict=True)]
+        return float(np.linalg.norm(errors))

@@ -52,7 +52,7 @@ def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: 
             raise UserError(f"{site.name} has {site.frequency} data, but the run is for {frequency} data")
     task = saved or Task(
         frequency,
-        _horizon(job, frequency),
+        _horizon(job, frequency, _sites(descriptions)),
         job.seed,
         parts=_commonest((site.parts for site in sites), MAX_PARTS),
         past=_commonest(site.past for site in sites),
@@ -88,7 +88,7 @@ def _sites(descriptions: Mapping[str, Description]) -> list[SiteInfo]:
     return [site for description in descriptions.values() for site in description.sites]
 
 
-def _horizon(job: Job, frequency: Frequency) -> int:
+def _horizon(job: Job, frequency: Frequency, sites: Sequence[SiteInfo]) -> int:
     """Totals need a horizon that reaches the end of their period from any day in it."""
     days = max(({"month": 31, "quarter": 92, "year": 366}[period] for period in job.totals), default=0)
     needed = days / 365.25 * frequency.per_year
@@ -97,7 +97,21 @@ def _horizon(job: Job, frequency: Frequency) -> int:
         raise UserError(f"these totals need {needed:,} leads, above the limit of {MAX_HORIZON:,}; use coarser data")
     if job.horizon and job.horizon > MAX_YEARS_AHEAD * frequency.per_year:
         raise UserError(f"horizon={job.horizon} is over {MAX_YEARS_AHEAD} years of {frequency} data; lower it")
-    return job.horizon or max(frequency.horizon, needed)
+    return job.horizon or (_leads_until(job.until, frequency, sites) if job.until else max(frequency.horizon, needed))
+
+
+def _leads_until(until: str, frequency: Frequency, sites: Sequence[SiteInfo]) -> int:
+    """Enough for every site to reach `until`, but for one that ended so long ago that it needs twice the usual."""
+    end = pd.Period(until).end_time.floor("s").to_pydatetime()
+    needs = [frequency.steps(frequency.floor(site.last), end) - 1 for site in sites]
+    if max(needs) < 1:
+        last = _short(min(site.last for site in sites))
+        raise UserError(f"until={until} is not after the data, which runs to {last}; choose a later time")
+    needed = min(max(needs), 2 * median_low(need for need in needs if need > 0))
+    if needed > min(MAX_HORIZON, MAX_YEARS_AHEAD * frequency.per_year):
+        limits = f"{MAX_HORIZON:,} leads and {MAX_YEARS_AHEAD} years"
+        raise UserError(f"until={until} needs {needed:,} leads, and the limits are {limits}; choose an earlier time")
+    return needed
 
 
 def _commonest(names: Iterable[Iterable[str]], most: int | None = None) -> tuple[str, ...]:

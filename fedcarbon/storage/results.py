@@ -56,6 +56,8 @@ class Run:
     parts = saved_table("parts")
     totals = saved_table("totals")
     history = saved_table("history")
+    part_totals = saved_table("part_totals")
+    anomalies = saved_table("anomalies")
     review = saved_table("review")
 
     def table(self, name: str) -> pd.DataFrame:

@@ -113,7 +113,10 @@ def test_the_model_works_without_the_sites_histories(saved, tmp_path):
     shutil.copytree(
         saved.folder, tmp_path / "bare", ignore=lambda folder, _: ["sites"] if folder == str(saved.folder) else []
     )
-    assert fedcarbon.forecast(tmp_path / "bare", OLD, output=tmp_path / "out").forecast.equals(saved.forecast)
+    again = fedcarbon.forecast(tmp_path / "bare", OLD, output=tmp_path / "out").forecast
+    # The backtest's errors stayed with the histories, so the bands are calibrated afresh.
+    assert again["forecast"].to_numpy() == pytest.approx(saved.forecast["forecast"].to_numpy(), rel=1e-6)
+    assert again[["q10", "q90"]].to_numpy() == pytest.approx(saved.forecast[["q10", "q90"]].to_numpy(), rel=0.05)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from fedcarbon.models.estimators.arima import Arima
 def test_one_and_two_workers_write_the_same_bytes(quick_run):
     one, two = (quick_run(table(), workers=workers).folder for workers in (1, 2))
     files = [path.relative_to(one) for path in (*one.glob("*.csv"), *one.glob("model/**/*.safetensors"))]
-    assert len(files) == 7
+    assert len(files) == 8
     for name in files:
         assert (one / name).read_bytes() == (two / name).read_bytes(), name
 
@@ -197,7 +197,9 @@ def test_where_the_year_will_end_is_what_was_observed_plus_the_forecast(quick_ru
     year = done.totals.set_index("period").loc["2023"]
     assert done.forecast["lead"].max() == 366
     assert year["observed"] == pytest.approx(data.loc[data["date"] >= "2023", "value"].sum())
-    assert year["total"] - year["observed"] == pytest.approx(done.forecast.query("time < '2024'")["forecast"].sum())
+    ahead = done.forecast.query("time < '2024'")["forecast"].sum()
+    assert year["total"] - year["observed"] == pytest.approx(ahead, rel=0.02)
+    assert year["previous"] == pytest.approx(data.loc[data["date"].dt.year == 2022, "value"].sum())
     assert year["q10"] < year["total"] < year["q90"]
     assert done.totals["period"].tolist() == ["2023", "2023Q3", "2023Q4", "2024Q1", "2024Q2"]
 

@@ -1,4 +1,4 @@
-"""Intervals, metrics, totals and reconciliation."""
+"""Intervals, metrics and reconciliation."""
 
 from dataclasses import replace
 
@@ -7,14 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from panels import single, sites
 from sklearn import metrics as theirs
 
-from fedcarbon.evaluation.forecasts import Band, ForecastResult
+from fedcarbon.evaluation.calibration import Band
+from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.hierarchy import reconcile
 from fedcarbon.evaluation.intervals import Errors, multiples
 from fedcarbon.evaluation.metrics import measure
-from fedcarbon.evaluation.totals import totals
 
 
 def record(misses):
@@ -66,16 +65,6 @@ def test_metrics_match_scikit_learn_on_the_observed_points():
     assert ours["skill"][1] == pytest.approx(1 - mae / np.mean(actual - 5))
 
 
-@pytest.mark.parametrize(("together", "deviation"), [(True, 16), (False, 4)])
-def test_a_totals_interval_follows_the_correlation_between_leads(together, deviation):
-    (site,) = sites(single([2.0] * 10 + [np.nan] + [2.0] * 35, start="2020-12-01"))  # to 15 January
-    misses = np.random.default_rng(0).normal(size=(5000, 1 if together else 20)) * np.ones(20)
-    (total,), notes = totals(site, record(misses), ("month", "year"), (0.1, 0.9))
-    assert (total.period, total.observed, total.leads) == ("2021-01", 30, (0, 16))
-    assert total.offsets == pytest.approx((-1.28 * deviation, 1.28 * deviation), rel=0.04)
-    assert "the horizon ends before this year does" in notes[0]
-
-
 def test_reconciling_moves_each_forecast_by_its_share_of_the_variance():
     made = {
         name: result(np.full((1, 1), point), width)
@@ -90,7 +79,7 @@ def test_every_level_of_a_hierarchy_adds_up_and_parts_follow(seed):
     random = np.random.default_rng(seed)
     made = {name: result(random.uniform(1, 9, (3, 2)), random.random()) for name in ("W", "E", "a", "b", "c")}
     made["a"] = replace(made["a"], parts={"x": made["b"].band, "y": made["c"].band})
-    moved = reconcile({"W": ["E", "c"], "E": ["a", "b"]}, made)
+    moved = reconcile({"E": ["a", "b"], "W": ["E", "c"]}, made)
     point = pd.Series({name: one.band.point for name, one in moved.items()})
     np.testing.assert_allclose(point["W"], point["a"] + point["b"] + point["c"], atol=1e-12)
     np.testing.assert_allclose(point["E"], point["a"] + point["b"], atol=1e-12)
@@ -104,9 +93,3 @@ def test_reconciling_makes_no_forecast_negative():
     }
     moved = {name: one.band.point.item() for name, one in reconcile({"W": ["a", "b"]}, made).items()}
     assert moved == pytest.approx({"W": 7, "a": 7, "b": 0})
-
-
-def test_an_interpolated_stretch_widens_a_totals_interval():
-    (site,) = sites(single([2.0] * 34 + [np.nan] * 9 + [2.0] * 3, start="2020-12-01"))
-    (total,), _ = totals(site, record(np.random.default_rng(0).normal(size=(5000, 20))), ("month",), (0.1, 0.9))
-    assert total.filled == 9 and total.offsets[1] == pytest.approx(1.28 * (16 + 9) ** 0.5, rel=0.04)

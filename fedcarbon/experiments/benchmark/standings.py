@@ -12,7 +12,7 @@ import pandas as pd
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
 from fedcarbon.evaluation import significance
-from fedcarbon.evaluation.forecasts import stride
+from fedcarbon.evaluation.calibration import stride
 from fedcarbon.experiments.benchmark.cells import BASELINE_MODELS, NAIVE, Cell
 from fedcarbon.experiments.benchmark.trial import CellResult, SiteResult
 from fedcarbon.state import Array
