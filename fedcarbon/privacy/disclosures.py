@@ -1,12 +1,13 @@
 """A site's record of the sums that it has joined, by which it limits what comparing them can give away."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Cohort, Window
+from fedcarbon.aggregation.messages import Cohort, Evaluate, Request
 from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.cohorts import safe_together
 from fedcarbon.privacy.policy import Policy
@@ -44,47 +45,45 @@ class Disclosures:
         if new:
             state.save(self.folder / subject, (*earlier, *new), durable=True)
 
-    @property
-    def is_cut(self) -> bool:
-        """Whether the present phase trains on less than all of the site's series."""
-        return bool(self.transcript.series) and self._position(self.transcript.cutoff) < self._position(None)
-
-    def enter_window(self, window: Window | None) -> str:
-        """Records the phase's cutoff, and any test `window`. Returns why the policy forbids them, if it does.
-
-        Each end of a stretch of data must be one that was used before, or lie the least window away from all of those.
-        """
-        if not self.transcript.series:
+    def enter_request(self, request: Request) -> str:
+        """Records the phase's cutoff and any test window. Returns why the policy forbids them, if it does."""
+        if isinstance(request, Evaluate) and request.factors:
+            return "sends no scores for a backtest with delay, which would change the mean by the late sites' alone"
+        window = request.window if isinstance(request, Evaluate) else None
+        series, cutoff = self.transcript.series, self.transcript.cutoff
+        if not series:
             return ""
-        end, cutoff = self._position(None), self._position(self.transcript.cutoff)
+        first = series.frequency.floor(series.first)
+        end = series.frequency.steps(first, series.last + timedelta(seconds=1))
         least = self.policy.least_window(end)
-        if not self._enter("cutoffs", {cutoff, end}, least):
+
+        def enter(kind: str, start: datetime, stop: datetime | None) -> bool:
+            path = self.folder / kind
+            known = state.load(path, list[int]) if path.exists() else []
+            low, high = series.frequency.steps(first, start), series.frequency.steps(first, stop) if stop else end
+            together = sorted({*known, low, high})
+            allowed = min(high, end) - max(low, 0) >= least and _far_apart(together, end, least)
+            if allowed and together != known:
+                state.save(path, together, durable=True)
+            return allowed
+
+        if cutoff and not enter("cutoffs", cutoff, None):
             return (
-                f"shares nothing for a test_start within {least} steps of the end of its data, or of another that "
-                "was used on the same data (policy.window); repeat that test_start, or move further from both"
+                f"shares nothing for a test_start that leaves under {least} steps of its data, or that is so near to "
+                "another used on the same data (policy.window); repeat that test_start, or move further from it"
             )
-        if window and not self._enter("windows", {self._position(window.start), self._position(window.stop)}, least):
+        if window and not enter("windows", window.start, window.stop):
             return (
                 f"sends no scores for a test window that is under {least} steps long, or that differs by so few from "
                 "an earlier one on the same data (policy.window)"
             )
         return ""
 
-    def _enter(self, kind: str, positions: Collection[int], least: int) -> bool:
-        """Adds to the recorded positions of this `kind`, unless two would then be under `least` steps apart."""
-        path = self.folder / kind
-        known = state.load(path, list[int]) if path.exists() else []
-        together = sorted({*known, *positions})
-        if any(0 < abs(position - other) < least for position in positions for other in together):
-            return False
-        if together != known:
-            state.save(path, together, durable=True)
-        return True
 
-    def _position(self, time: datetime | None) -> int:
-        """How many of the series' steps lie before `time`, or in all."""
-        series = self.transcript.series
-        assert series
-        first = series.frequency.floor(series.first)
-        length = series.frequency.steps(first, series.last + timedelta(seconds=1))
-        return length if time is None else min(max(series.frequency.steps(first, time), 0), length)
+def _far_apart(positions: Sequence[int], end: int, least: int) -> bool:
+    """Whether at least `least` of a series' `end` steps lie between any two of the ascending `positions`.
+
+    Two positions past the end have none between them. The site's values would be the same for both, and the
+    difference of the two sums would belong to the few sites whose data goes on.
+    """
+    return all(min(later, end) - max(earlier, 0) >= least for earlier, later in pairwise(positions))

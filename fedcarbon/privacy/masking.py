@@ -77,11 +77,11 @@ class Masking:
         transcript, membership = self.site.transcript, self.site.membership
         disclosures = self._disclosures(transcript)
         if not self.site.policy.allow_clear:
-            refusal = disclosures.enter_window(request.window if isinstance(request, Evaluate) else None)
+            refusal = disclosures.enter_request(request)
             if refusal:
                 return Contribution({}, withheld=refusal)
         view = digest([transcript.told, spec, _as_to_all(request)])
-        subject = digest([disclosures.is_cut, _subject(request)])
+        subject = digest([transcript.cutoff is None, _subject(request)])
         private, public = pairwise.new_keys()
         key = OneTimeKey(public, membership.sign(public, view) if membership else "")
         strangers = membership.strangers() if membership else ()

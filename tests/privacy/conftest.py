@@ -1,12 +1,19 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import pytest
+from deployment.test_runs import Link, link  # noqa: F401
 from panels import table
 
 import fedcarbon
 from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.messages import REQUESTS, PendingResults, Request
+from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.deployment.provisioning import issuing
+from fedcarbon.deployment.provisioning.rosters import signed_roster
+from fedcarbon.deployment.site.home import Home
+from fedcarbon.privacy.policy import Policy
+from fedcarbon.report import run_page
 from fedcarbon.simulation.grid import ResidentGrid
 
 NAMES = ("East", "North", "South", "West")
@@ -49,6 +56,53 @@ def tap(monkeypatch):
 
     monkeypatch.setattr(ResidentGrid, "send_and_receive", tapped)
     return tap
+
+
+class Deployed(Link):
+    """Real kits on the deployment tests' stand-in for SuperLink. Each site has its own rows of `frame`."""
+
+    def __init__(self, folder, frame, **policy):
+        folder.mkdir()
+        super().__init__(folder)
+        self.frame, self.policy, self.tap, self._runs = frame, Policy(**policy), Tap(), count()
+        self.server, kits = issuing.found(folder / "kits", "localhost", 8443, None, sorted(set(frame.site)), 1)
+        self.folder, self.homes, self.names = self.server.folder, {}, []
+        self.tap.names = self.names
+        for kit in kits:
+            self.start(kit)
+
+    def start(self, kit):
+        data = DataSettings(path=str(kit.folder / "own.csv"), country="DE")
+        self.frame[self.frame.site == kit.name].to_csv(data.path, index=False)
+        self.homes[2 + len(self.homes)] = Home.of(replace(kit, data=data, policy=self.policy))
+        self.names.append(kit.name)
+
+    def home(self, name):
+        return self.homes[2 + self.names.index(name)]
+
+    def push_messages(self, messages):
+        for message in messages:
+            (ticket,) = super().push_messages([message])
+            if ticket in self._replies:
+                self.tap.passes(message, self._replies[ticket])
+            yield ticket
+
+    def run(self, earlier="", **settings):
+        self.tap.heard.clear()
+        return super().run(settings, f"run-{next(self._runs)}", earlier, signed_roster(self.server))
+
+
+@pytest.fixture
+def deployed(link, tmp_path, monkeypatch):  # noqa: F811
+    """Makes federations. Their reports, which would take half of the time, are written only on request."""
+    numbers = count()
+
+    def make(frame, reports=False, **policy):
+        if not reports:
+            monkeypatch.setattr(run_page, "write", lambda *_, **__: {})
+        return Deployed(tmp_path / f"federation-{next(numbers)}", frame, **policy)
+
+    return make
 
 
 @pytest.fixture(scope="session")
