@@ -72,7 +72,7 @@ def test_sites_that_train_alone_still_send_only_sums(deployed):
 
 
 def test_the_server_reports_the_mean_of_each_score_that_three_sites_have(deployed):
-    zeros = FOUR.assign(value=FOUR.value.where((FOUR.site < "C") | (FOUR.date != "2021-04-20"), 0))
+    zeros = FOUR.assign(value=FOUR.value.where((FOUR.site < "C") | (FOUR.date.dt.day % 3 > 0), 0))
     run = deployed(zeros, reports=True).run(**NAIVE)
     assert run.info["summary"]["mape"] is None
     assert f"{run.info['summary']['mase']:.2f}" in (run.folder / "report.html").read_text()
