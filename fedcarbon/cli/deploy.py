@@ -18,8 +18,10 @@ from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.provisioning import issuing, rosters, units
 from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, ServerKit, SiteKit, SiteName, open_kit
+from fedcarbon.deployment.ticket import INCOMPLETE, LATEST
 from fedcarbon.job import Listed
 from fedcarbon.privacy.roster import Fingerprint
+from fedcarbon.state import pack
 
 Days = Annotated[int, Field(ge=1, le=3650)]  # that the server's certificate is valid for
 KITS, DAYS = Path("kits"), 730
@@ -72,6 +74,18 @@ class _Renew(_Kit):
 @dataclass(frozen=True, kw_only=True)
 class _Roster(_Kit):
     accept: Fingerprint | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Unit(_Kit):
+    part: units.Part = "service"
+    every: units.Every = "month"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Status(_Kit):
+    json: bool = False
+    prometheus: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,32 +149,34 @@ def renew(settings: Tree) -> None:
 
 
 def unit(settings: Tree) -> None:
-    print(units.unit(open_kit(validate(_Kit, settings).kit)), end="")
+    given = validate(_Unit, settings)
+    print(units.text(open_kit(given.kit), given.part, given.every), end="")
 
 
 def server(settings: Tree) -> None:
     kit = ServerKit.open(validate(_Kit, settings).kit)
     from fedcarbon.deployment.server.service import serve
 
-    serve(kit, say)
+    serve(kit)
 
 
-def site(settings: Tree) -> None:
+def site(settings: Tree) -> int:
     given = validate(_Site, merge({}, settings))
     kit = SiteKit.open(given.kit)
     from fedcarbon.deployment.site.service import serve
 
-    serve(kit, given.data, say)
+    return serve(kit, given.data)
 
 
-def run(settings: Tree) -> None:
-    _submit(settings, None)
+def run(settings: Tree) -> int:
+    return _submit(settings, None)
 
 
-def update(settings: Tree) -> None:
-    if not isinstance(earlier := settings.pop("run", None), str):
-        raise UserError("say which run to update, with run=NAME")
-    _submit(settings, earlier)
+def update(settings: Tree) -> int:
+    earlier = settings.pop("run", None)
+    if not isinstance(earlier, str):
+        raise UserError(f"say which run to update, with run=NAME or run={LATEST}")
+    return _submit(settings, earlier)
 
 
 def stop(settings: Tree) -> None:
@@ -172,22 +188,40 @@ def stop(settings: Tree) -> None:
     say("The run is stopped; its command resumes it." if active else "No run is going on.")
 
 
-def status(settings: Tree) -> None:
-    kit = open_kit(validate(_Kit, settings).kit)
-    from fedcarbon.deployment.status import describe
+def status(settings: Tree) -> int:
+    given = validate(_Status, settings)
+    if given.json and given.prometheus:
+        raise UserError("json=true and prometheus=true are two forms of the output; choose one")
+    kit = open_kit(given.kit)
+    from fedcarbon.deployment import metrics
+    from fedcarbon.deployment.status import examine
 
-    for line in describe(kit):
+    found = examine(kit)
+    if given.prometheus:
+        sys.stdout.write(metrics.exposition(found))
+        return 0  # the metrics say how things stand, and a collector must get them above all when it is badly
+    if given.json:
+        print(pack(found)[0])
+        return found.code
+    for line in found.lines():
         say(line)
+    if found.errors:
+        raise UserError(found.errors[0])
+    return found.code
 
 
-def _submit(settings: Tree, earlier: str | None) -> None:
+def _submit(settings: Tree, earlier: str | None) -> int:
     kit = ServerKit.open(str(settings.pop("kit", ".")))
     from fedcarbon.deployment.server.submission import submit
 
     with _progress() as progress:
         done = submit(kit, settings, earlier, progress)
     display.results(done)
-    say(f"Each site has its forecasts and its report in runs/{done.info['deployment']['name']} of its kit.")
+    name, no_forecast = (done.info["deployment"][key] for key in ("name", "no_forecast"))
+    for site, reason in no_forecast.items():
+        say(f"{site} got no forecast: {reason}")
+    say(f"Each {'other ' if no_forecast else ''}site has its forecasts and its report in runs/{name} of its kit.")
+    return INCOMPLETE if no_forecast else 0
 
 
 def _tell_server(kit: ServerKit) -> None:

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A mistake in the settings or the data. Its text is one line that names the cause and the fix."""
 
 
+class DiskFault(UserError):
+    """A site cannot use its disk. The text says nothing of its data or paths, so the server may always be told."""
+
+
 def choices(given: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else all of them."""
     names = list(valid)

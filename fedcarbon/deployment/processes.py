@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sysconfig
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,15 +22,13 @@ _TETHER = f"""exec 3<&0
 (trap '' TERM; read -r _ <&3; kill -TERM 0; sleep {GRACE}; kill -KILL 0) >/dev/null 2>&1 &
 exec "$@" </dev/null 3<&-"""
 
-Say = Callable[[str], None]
-
 
 @contextmanager
 def tethered(
     command: Sequence[str | Path], folder: Path, variables: Mapping[str, str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command in `folder`, and on leaving stops it and all that it has started."""
-    # Flower's processes start each other by name. They inherit the switches that `fedcarbon.protocol` has set.
+    # Flower's processes start each other by name. They inherit the switches that importing fedcarbon has set.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     flower = {"PATH": path, "FLWR_HOME": str(folder / "flower"), "FLWR_SUPEREXEC_TASK_POLL_INTERVAL": "0.5"}
     environment = {"FLWR_LOG_LEVEL": "WARNING"} | os.environ | ONE_THREAD | flower | dict(variables or {})

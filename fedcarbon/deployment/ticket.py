@@ -5,23 +5,30 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fedcarbon import __version__
-from fedcarbon.common.errors import UserError
+from fedcarbon.deployment.protocol import PROTOCOL
 
 RUNS = "runs"  # in each kit, with a folder for each run
+LATEST = "latest"  # stands for the run that finished last
+KEEP = 12  # automatically named updates in a kit, by default
+INCOMPLETE = 3  # the exit status of a run that finished without a forecast at some site
 RunName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Token = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
 @dataclass(frozen=True)
 class Ticket:
-    """A site makes folder names of these, so their patterns leave no room for a path."""
+    """Travels with every message. A site makes folder names of it, so the patterns leave no room for a path.
+
+    Attributes:
+        token: Random, and the same only when the run is resumed.
+        earlier: The run that this one updates.
+        origin: The token of the run with which this chain of updates began, if this one is an update.
+        sites: The names of all the federation's sites.
+    """
 
     name: RunName
-    token: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]  # the same when a run is resumed, and only then
-    earlier: RunName | None = None  # the run that this one updates
-    version: Annotated[str, Field(pattern=r"^[0-9A-Za-z.+!-]{1,40}$")] = __version__
-
-
-def check_version(server: str) -> None:
-    if server != __version__:
-        raise UserError(f"this site runs fedcarbon {__version__} and the server {server}; install {server} at the site")
+    token: Token
+    earlier: RunName | None = None
+    origin: Token | None = None
+    sites: tuple[str, ...] = ()
+    protocol: int = PROTOCOL

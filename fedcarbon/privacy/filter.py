@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fedcarbon import state
 from fedcarbon.aggregation.messages import Describe, Description, Mask, PendingResults, Prepare, PrivacySpec, Request
-from fedcarbon.common.errors import UserError
+from fedcarbon.common.errors import DiskFault, UserError
 from fedcarbon.job import Choice
 from fedcarbon.privacy.ledger import BudgetLedger
 from fedcarbon.privacy.policy import SIMULATED, Policy
@@ -101,7 +101,7 @@ def _discreetly(request: Request, work: Callable[[], object]) -> object:
     try:
         return work()
     except Exception as error:
-        if isinstance(request, Describe | Prepare):
+        if isinstance(request, Describe | Prepare) or isinstance(error, DiskFault):
             raise
         trace = type(error) is not UserError
         logging.getLogger(__name__).error("%s failed: %s", request.route, error, exc_info=trace)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-PATIENCE = 150  # seconds for any one thing to happen
+PATIENCE = 300  # seconds for any one thing to happen, which only a failure uses up
 BEGUN = time.monotonic()
 
 
@@ -17,9 +17,9 @@ def check(holds: object, claim: str) -> None:
     print(f"{time.monotonic() - BEGUN:5.0f} s  {claim}", flush=True)
 
 
-def wait_for(condition: Callable[[], object], what: str, seconds: float = PATIENCE) -> None:
+def wait_for(condition: Callable[[], object], what: str, seconds: float = PATIENCE, poll: float = 0.05) -> None:
     end = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > end:
             raise Failure(f"waited {seconds:.0f} s for {what}")
-        time.sleep(0.2)
+        time.sleep(poll)

@@ -1,7 +1,9 @@
 """Network namespaces that stand for machines, and the commands that run on them."""
 
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,11 +16,15 @@ from rehearsal.checks import PATIENCE, Failure, wait_for
 
 SERVER, PORT = "10.77.0.1", 8443  # seen only inside the namespaces, which have no way out
 FEDCARBON = [sys.executable, "-m", "fedcarbon"]
+DISK = "1g"
+NOBODY = 65534
 POST = """
-import ssl, sys, urllib.error, urllib.request
+import encodings.idna, os, ssl, sys, urllib.error, urllib.request
 request = urllib.request.Request(sys.argv[1], b"", {"content-type": "application/protobuf"})
+trust = ssl.create_default_context(cafile="kit/ca.crt")
+os.setuid(int(sys.argv[2]))
 try:
-    print(urllib.request.urlopen(request, timeout=30, context=ssl.create_default_context(cafile=sys.argv[2])).status)
+    print(urllib.request.urlopen(request, timeout=120, context=trust).status)
 except urllib.error.HTTPError as error:
     print(error.code)
 except urllib.error.URLError as error:
@@ -88,11 +94,26 @@ class Machine:
         """All in the namespace, which holds nothing that the rehearsal did not start."""
         return [*map(int, ip("netns", "pids", self.namespace).split())]
 
-    def kill(self, sparing: Command | None = None) -> None:
+    def runs(self, program: str) -> bool:
+        """Whether a process has `program` in its command line."""
+        for process in self.processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if program.encode() in Path(f"/proc/{process}/cmdline").read_bytes():
+                    return True
+        return False
+
+    def signal(self, number: int, sparing: Command | None = None) -> None:
         for process in self.processes():
             if not sparing or process != sparing.process.pid:
                 with suppress(ProcessLookupError):
-                    os.kill(process, signal.SIGKILL)
+                    os.kill(process, number)
+
+    def kill(self, sparing: Command | None = None) -> None:
+        def are_gone() -> bool:
+            self.signal(signal.SIGKILL, sparing)  # one may have been starting another
+            return not {*self.processes()} - {sparing and sparing.process.pid}
+
+        wait_for(are_gone, f"the processes of {self.name} to end")
 
     @contextmanager
     def cut_off(self) -> Iterator[None]:
@@ -102,8 +123,51 @@ class Machine:
         yield
         ip("netns", "exec", self.namespace, "nft", "delete table inet cut")
 
-    def post(self, url: str) -> str:
-        return self.start("post", sys.executable, "-c", POST, url, "kit/ca.crt").succeed().strip()
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops its processes where they are, which holds up a run for as long as a fault takes to arrange."""
+        self.signal(signal.SIGSTOP)
+        yield
+        self.signal(signal.SIGCONT)
+
+    def post(self, url: str, user: int = 0) -> str:
+        """The status of an empty request, or the kind of error."""
+        return self.start("post", sys.executable, "-c", POST, url, user).succeed().strip()
+
+    def traffic(self) -> tuple[int, int]:
+        """The bytes that it has received and sent."""
+        (link,) = json.loads(ip("-n", self.namespace, "-json", "-stats", "link", "show", "eth0"))
+        return link["stats64"]["rx"]["bytes"], link["stats64"]["tx"]["bytes"]
+
+    def memory(self) -> int:
+        """The bytes that its processes have allocated and touched."""
+        total = 0
+        for process in self.processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                total += sum(map(int, re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{process}/status").read_text())))
+        return total * 1024
+
+    @property
+    def kit(self) -> Path:
+        return self.folder / "kit"
+
+
+@contextmanager
+def small_disk(folder: Path) -> Iterator[None]:
+    """Mounts a disk of its own on `folder`, for `disk_full`."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK}", "rehearsal", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextmanager
+def disk_full(folder: Path) -> Iterator[None]:
+    """Shrinks the `small_disk` at `folder` to what it holds."""
+    subprocess.run(["mount", "-o", f"remount,size={shutil.disk_usage(folder).used + 4096}", folder], check=True)
+    yield
+    subprocess.run(["mount", "-o", f"remount,size={DISK}", folder], check=True)
 
 
 @contextmanager
@@ -130,6 +194,5 @@ def network(folder: Path, names: Sequence[str]) -> Iterator[list[Machine]]:
         for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         for machine in machines:
-            for _ in range(3):  # one may have been starting another
-                machine.kill()
+            machine.kill()
             ip("netns", "delete", machine.namespace)

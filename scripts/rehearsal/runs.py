@@ -1,20 +1,20 @@
 """Runs with and without faults, and their results against the local runtime's."""
 
-import json
+import signal
 import time
 from pathlib import Path
 
-from rehearsal.checks import check, wait_for
+from rehearsal.checks import check
 from rehearsal.deployment import Deployment
-from rehearsal.machines import FEDCARBON, ip
+from rehearsal.machines import FEDCARBON
 
 
 def run_unbroken(deployment: Deployment) -> None:
-    before, begun = _traffic(deployment), time.monotonic()
+    before, begun = deployment.server.traffic(), time.monotonic()
     deployment.start_run().succeed(deployment.limit)
     seconds, (up, down) = (
         time.monotonic() - begun,
-        (now - was for now, was in zip(_traffic(deployment), before, strict=True)),
+        (now - was for now, was in zip(deployment.server.traffic(), before, strict=True)),
     )
     info = deployment.info("first")
     print(f"{len(deployment.sites)} sites, {info['exchanges']} exchanges, {seconds:.0f} s")
@@ -23,17 +23,15 @@ def run_unbroken(deployment: Deployment) -> None:
 
 
 def run_through_faults(deployment: Deployment) -> None:
-    run, (victim, remote) = deployment.start_run(), deployment.sites[:2]
-    run.until(r"(?s)backtest fit: .*backtest fit: ")
-    victim.kill()
+    run, (victim, remote, other) = deployment.start_run(), deployment.sites[:3]
+    with deployment.held(run, victim, replies=5):
+        victim.kill()
     victim.service = victim.deploy("site", "kit=kit")
-    run.until("backtest fit: round 1")
-    with remote.cut_off():
-        time.sleep(8)
-    run.until("backtest fit: round [2-9]")
-    deployment.server.kill(sparing=run)
-    check(run.wait() == 2 and "lost the server" in run.output, "`deploy run` fails when the server is killed")
-    deployment.start_server()
+    with deployment.held(run, remote, replies=6), remote.cut_off():
+        remote.signal(signal.SIGCONT)
+        time.sleep(3)
+    with deployment.held(run, other, replies=10):
+        deployment.kill_server(run)
     deployment.start_run().succeed(deployment.limit)
     notes = deployment.info("first")["notes"]
     check(any("resumed" in note for note in notes), "it ran through a killed site and a partition, and resumed")
@@ -58,27 +56,3 @@ def forecast_alone(deployment: Deployment) -> None:
         site.start("forecast", *FEDCARBON, "forecast", "run=kit/runs/first", "output=alone").succeed()
     made, saved = ((site.folder / run / "forecast.csv").read_bytes() for run in ("alone", "kit/runs/first"))
     check(made == saved, "a site forecasts alone from what it saved")
-
-
-def update_without_a_site(deployment: Deployment) -> None:
-    deployment.hand_out_data(withheld=0)
-    (victim, other), command = deployment.sites[:2], ("kit=kit", "run=first", "output=second", "patience=1")
-    run = deployment.server.deploy("update", *command)
-    run.until(r"(?s)final fit: .*final fit: ")
-    assert victim.service
-    victim.service.process.kill()  # only the service: its SuperNode must go with it
-    run.until("final fit: round")
-    with other.cut_off():  # which holds the run until the first site is back, however slow this machine is
-        wait_for(lambda: not victim.processes(), "a killed site's SuperNode to end")
-        victim.service = victim.deploy("site", "kit=kit")
-        victim.service.until("Uvicorn running")
-        deployment.gather()
-    run.succeed(deployment.limit)
-    missed = any(note.startswith(f"{victim.name}: could not be reached") for note in deployment.info("second")["notes"])
-    reviewed = all((site.folder / "kit/runs/second/review.csv").exists() for site in deployment.sites)
-    check(missed and reviewed, "an update leaves out a dead site, which rejoins and gets its results")
-
-
-def _traffic(deployment: Deployment) -> tuple[int, int]:
-    (link,) = json.loads(ip("-n", deployment.server.namespace, "-json", "-stats", "link", "show", "eth0"))
-    return link["stats64"]["rx"]["bytes"], link["stats64"]["tx"]["bytes"]

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from rehearsal.checks import check
+from rehearsal.checks import check, wait_for
 from rehearsal.deployment import Deployment
 from rehearsal.machines import PORT, SERVER, Machine
 
@@ -70,7 +70,7 @@ def _use_stock_nodes(deployment: Deployment, sites: Sequence[Machine]) -> None:
             *("--auth-supernode-private-key", "kit/site.key", "--node-config", 'kit="kit"'),
             FLWR_HOME=str(site.folder / "flower"),
         )
-    deployment.gather()
+    wait_for(lambda: deployment.connected() == {site.name for site in deployment.sites}, "the stock nodes")
 
 
 def _flwr_run(deployment: Deployment, app: str, config: str) -> str:

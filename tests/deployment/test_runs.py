@@ -19,7 +19,7 @@ from fedcarbon.datasets import load
 from fedcarbon.datasets.demo import demo_panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment.server import grid
-from fedcarbon.deployment.server.app import coordinate
+from fedcarbon.deployment.server.coordinator import Coordinator
 from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.site.app import home_of
 from fedcarbon.deployment.site.executor import answer
@@ -45,6 +45,7 @@ class Link:
     def __init__(self, folder):
         self.folder, self.away, self.meddle = folder, set(), lambda name, message: None
         self._ids, self._replies, self._restarts = count(), {}, {}
+        self._residences, self.keep = {}, 12
         self.homes = {}
         for node, series in enumerate(demo_panel(3, 210, 0).sites, start=2):
             (home := folder / f"site-{node}").mkdir()
@@ -70,9 +71,10 @@ class Link:
         for message in messages:
             node = message.metadata.dst_node_id
             message.metadata.__dict__["_message_id"] = ticket = str(next(self._ids))
-            reply = answer(self.homes[node], message, context())
+            reply = answer(self.homes[node], message, context(), self._residences.setdefault(node, {}))
             if self.meddle(self.homes[node].name, message) is False:
                 self._restarts[node] = ticket
+                del self._residences[node]
             else:
                 self._replies[ticket] = reply
             yield ticket
@@ -82,8 +84,7 @@ class Link:
 
     def run(self, settings, name="first", earlier="", roster=None):
         config = RunConfig(json.dumps(settings), name, earlier, patience=0)
-        coordinate(self, context(), config, self.folder, self.names, roster)
-        return fedcarbon.Run(self.folder / "runs" / name)
+        return fedcarbon.Run(Coordinator(self, self, context(), self.folder, self.names, roster, self.keep).run(config))
 
     def models(self, name="first"):
         found = [*self.folder.glob(f"site-*/runs/{name}/model/sites/*"), *self.folder.glob(f"runs/{name}/model/*")]
@@ -145,7 +146,9 @@ def test_a_site_that_holds_a_series_refuses_a_run_on_tables(link):
 def test_a_site_reads_its_file_once_and_rounds_do_not_rewrite_its_state(link, monkeypatch):
     events, read, save = [], load.load, state.save
     monkeypatch.setattr(load, "load", lambda *given: events.append("read") or read(*given))
-    monkeypatch.setattr(state, "save", lambda path, value: events.append(path.name) or save(path, value))
+    monkeypatch.setattr(
+        state, "save", lambda path, *rest, **keys: events.append(path.name) or save(path, *rest, **keys)
+    )
     link.meddle = lambda _, message: events.append(message.metadata.message_type)
     link.run(HYBRID | {"model": {"hidden": 4, "head": "none"}})
     assert events.count("read") == 3
@@ -253,9 +256,11 @@ def test_the_server_cannot_name_a_class_or_an_interpolation(link, monkeypatch, m
     assert link.ask(replace(request, job=Job(model=model))).has_error()
 
 
-def test_a_site_on_another_version_says_so(link, caplog):
-    assert "install 9.9 at the site" in link.ask(Describe(), replace(TICKET, version="9.9")).error.reason
-    assert "install 9.9" in caplog.text
+@pytest.mark.parametrize(("step", "behind"), [(1, "site"), (-1, "server")])
+def test_a_site_on_another_protocol_says_who_has_to_upgrade(link, caplog, step, behind):
+    advice = f"upgrade fedcarbon at the {behind}"
+    assert advice in link.ask(Describe(), replace(TICKET, protocol=TICKET.protocol + step)).error.reason
+    assert advice in caplog.text
 
 
 @pytest.mark.parametrize("route", ["query", "train.round"])
@@ -268,5 +273,5 @@ def test_flowers_simulated_nodes_are_the_demos_sites(link, monkeypatch):
     monkeypatch.chdir(link.folder)
     link.homes = {2 + at: home_of(context(**{"partition-id": at, "num-partitions": 3})) for at in range(3)}
     link.names = ["", "", ""]
-    coordinate(link, context(), RunConfig("{model: naive}", "first"), link.folder, None)
+    Coordinator(link, link, context(), link.folder).run(RunConfig("{model: naive}", "first"))
     assert len(list(link.folder.glob("sites/*/runs/first/forecast.csv"))) == 3

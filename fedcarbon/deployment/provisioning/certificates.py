@@ -14,6 +14,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.provisioning.keys import read_private, write_private
+from fedcarbon.state import replacing
 
 AUTHORITY_DAYS = 3650
 LOCAL_NAME = "localhost"  # by which the proxy checks SuperLink
@@ -92,4 +93,5 @@ def _alternative(host: str) -> x509.GeneralName:
 
 def _write(path: Path, certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> None:
     write_private(key_of(path), key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-    path.write_bytes(certificate.public_bytes(Encoding.PEM))
+    with replacing(path, durable=True) as scratch:
+        scratch.write_bytes(certificate.public_bytes(Encoding.PEM))

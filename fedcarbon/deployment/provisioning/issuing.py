@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from fedcarbon.common.disk import sync
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.deployment.provisioning import certificates, keys
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
@@ -36,6 +37,7 @@ def admit(server: ServerKit, name: str, public: Path | None, output: Path) -> tu
         raise UserError(f"key={public} {fate}; have the site make a new one with `fedcarbon deploy key`")
     site = SiteKit(folder=_make_folder(output), host=server.host, port=server.port, name=name)
     shutil.copyfile(server.authority, site.authority)
+    sync(site.authority)
     site.save()
     server = replace(server, sites=server.sites | {name: key or keys.make_key(site.key)})
     server.save()

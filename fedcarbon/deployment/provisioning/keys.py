@@ -18,7 +18,7 @@ from fedcarbon.state import replacing
 
 
 def write_private(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
+    with replacing(path, durable=True) as scratch:
         scratch.touch(0o600, exist_ok=False)  # before it has any content
         scratch.write_bytes(content)
 
@@ -45,7 +45,7 @@ def private_key(path: Path) -> ec.EllipticCurvePrivateKey:
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, ec.EllipticCurvePrivateKey):
-        raise UserError(f"{path} is not an ECDSA key without a passphrase; make one with `fedcarbon deploy key`")
+        raise UserError(f"{path} is not an ECDSA key without a passphrase; restore it, or have the site added anew")
     return key
 
 

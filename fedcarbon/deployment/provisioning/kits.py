@@ -11,12 +11,12 @@ from typing import Annotated, Any, ClassVar, Self
 
 import yaml
 from filelock import FileLock, Timeout
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import validate
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.deployment.ticket import RUNS
+from fedcarbon.deployment.ticket import KEEP
 from fedcarbon.privacy.policy import Policy
 from fedcarbon.state import replacing
 
@@ -63,6 +63,7 @@ class Kit:
     folder: Path
     host: Host  # the server's, as the sites reach it
     port: Port
+    keep: PositiveInt = KEEP  # how many automatically named updates stay
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
@@ -77,7 +78,7 @@ class Kit:
 
     def save(self) -> None:
         values = {"role": self.role} | {key: value for key, value in asdict(self).items() if key != "folder"}
-        with replacing(self.folder / "kit.yaml") as scratch:
+        with replacing(self.folder / "kit.yaml", durable=True) as scratch:
             text = yaml.safe_dump(json.loads(json.dumps(values)), sort_keys=False, allow_unicode=True, width=1000)
             scratch.write_text(text, "utf-8")
 
@@ -93,12 +94,6 @@ class Kit:
     def state(self) -> Path:
         """What the running processes need."""
         return self.folder / "state"
-
-    @property
-    def finished(self) -> list[Path]:
-        """The folders of its finished runs, the latest last."""
-        records = (self.folder / RUNS).glob("[!.]*/run.json")
-        return [path.parent for path in sorted(records, key=lambda path: path.stat().st_mtime)]
 
     @contextmanager
     def occupied(self, wait: float = 2.0) -> Iterator[None]:

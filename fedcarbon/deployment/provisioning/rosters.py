@@ -26,7 +26,7 @@ def signed_roster(kit: ServerKit) -> Roster:
     if not certificates.key_of(kit.authority).exists():
         raise UserError("the roster must be signed; put ca.key in the server's kit, and run `fedcarbon deploy roster`")
     roster = signed(kit.sites, certificates.signer(kit.authority))
-    with state.replacing(path) as scratch:
+    with state.replacing(path, durable=True) as scratch:
         scratch.write_text(json.dumps(asdict(roster), indent=1), "utf-8")
     return roster
 

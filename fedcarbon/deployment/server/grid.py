@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Protocol
 
 from flwr.app import Message, RecordDict
 from flwr.proto.node_pb2 import NodeInfo
@@ -11,18 +13,38 @@ from flwr.supercore.run import Run
 
 from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.federation import unreachable
+from fedcarbon.aggregation.messages import Conclude, Readiness
 from fedcarbon.deployment.ticket import Ticket
 
-POLL = 0.25  # seconds, where Flower's own loop sleeps for 3
+POLL = 1.0  # seconds between looks at who is connected; the relay ends the wait when the last reply comes
 CLOCK_SLACK = 5  # seconds that Flower lets a site's clock run ahead
 
 
-class PatientGrid(Grid):
-    """Holds a message for an absent site until `patience` seconds after it went away, and then stops waiting for it."""
+class Carrier(Protocol):
+    """The part of a `Grid` that moves messages."""
 
-    def __init__(self, grid: Grid, ticket: Ticket, patience: float) -> None:
-        self.seconds: dict[str, list[float]] = {}  # that each exchange took, by route
-        self._grid, self._ticket, self._patience = grid, ticket, patience
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]: ...
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]: ...
+
+
+class PatientGrid(Grid):
+    """Holds a message for an absent site until `patience` seconds after it went away, and then stops waiting for it.
+
+    Args:
+        grid: Flower's, which knows who is connected.
+        carrier: Moves the messages: the relay's client, or `grid` itself.
+        ticket: Is added to every message.
+
+    Attributes:
+        seconds: What each exchange took, by route.
+        forecast: The sites that have said that they made their forecast.
+    """
+
+    def __init__(self, grid: Grid, carrier: Carrier, ticket: Ticket, patience: float) -> None:
+        self.seconds: dict[str, list[float]] = {}
+        self.forecast: set[str] = set()
+        self._grid, self._carrier, self._ticket, self._patience = grid, carrier, ticket, patience
         self._nodes: list[NodeInfo] = []
         self._away: dict[int, float] = {}  # since when
 
@@ -41,23 +63,29 @@ class PatientGrid(Grid):
         routes = {message.metadata.message_type for message in held.values()}
         sent: dict[str, tuple[Message, str]] = {}  # by id, each with the time at which its node had last connected
         replies: list[Message] = []
-        while time.monotonic() - begun < (timeout or math.inf):
-            online = self._online()
+        while (held or sent) and time.monotonic() - begun < (timeout or math.inf):
+            looked, online = time.monotonic(), self._online()
+            ready = [held.pop(node) for node in online if node in held]
+            for key, message in zip(self.push_messages(ready) if ready else [], ready, strict=False):
+                if key:
+                    sent[key] = message, online[message.metadata.dst_node_id].last_activated_at
+                else:
+                    replies.append(unreachable(message))
             replies += self._collect(sent, online)
-            if ready := [held.pop(node) for node in online if node in held]:
-                for ticket, message in zip(self.push_messages(ready), ready, strict=False):
-                    if ticket:
-                        sent[ticket] = message, online[message.metadata.dst_node_id].last_activated_at
-                    else:
-                        replies.append(unreachable(message))
             given_up = [node for node in held if time.monotonic() - self._away[node] >= self._patience]
             replies += [unreachable(held.pop(node)) for node in given_up]
-            if not held and not sent:
-                break
-            time.sleep(POLL)
+            if held or sent:
+                time.sleep(max(0, looked + POLL - time.monotonic()))
         for route in routes:
             self.seconds.setdefault(route, []).append(round(time.monotonic() - begun, 2))
+        if Conclude.route in routes:
+            self._note_forecasts(replies)
         return [*replies, *map(unreachable, held.values())]
+
+    def _note_forecasts(self, replies: Iterable[Message]) -> None:
+        for reply in replies:
+            with suppress(KeyError, TypeError, ValueError):  # an error, or a malformed reply
+                self.forecast.update(wire.decode(reply.content, "reply", Readiness).sites)
 
     def _stamped(self, message: Message, timeout: float | None) -> Message:
         message.content = RecordDict({**message.content, **wire.encode(ticket=self._ticket)})
@@ -71,8 +99,8 @@ class PatientGrid(Grid):
             {reply.metadata.reply_to_message_id: reply for reply in self.pull_messages(list(sent))} if sent else {}
         )
         replies = []
-        for ticket, (message, connected) in list(sent.items()):
-            node, answer = message.metadata.dst_node_id, answers.get(ticket)
+        for key, (message, connected) in list(sent.items()):
+            node, answer = message.metadata.dst_node_id, answers.get(key)
             if answer and answer.metadata.src_node_id == node:
                 replies.append(answer)
             elif answer or node not in online or online[node].last_activated_at != connected:
@@ -80,7 +108,7 @@ class PatientGrid(Grid):
                 replies.append(unreachable(message))
             else:
                 continue
-            del sent[ticket]
+            del sent[key]
         return replies
 
     def _online(self) -> dict[int, NodeInfo]:
@@ -97,10 +125,10 @@ class PatientGrid(Grid):
         return [node.node_id for node in self._nodes]
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        return self._grid.push_messages(messages)
+        return self._carrier.push_messages(messages)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self._grid.pull_messages(message_ids)
+        return self._carrier.pull_messages(message_ids)
 
     def set_run(self, run: Run) -> None:
         self._grid.set_run(run)

@@ -1,5 +1,6 @@
-"""How far a run is, in a file that the ServerApp writes and the operator's commands read."""
+"""How the last run stands, in a file that the ServerApp writes and the operator's commands read."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,19 +9,36 @@ from fedcarbon import state
 
 @dataclass(frozen=True)
 class Standing:
-    run: int  # Flower's number for it
+    """A run's progress.
+
+    Attributes:
+        run: Flower's number for it.
+        done: The share of the `activity` that is done.
+        failure: Why it ended, if it failed.
+    """
+
+    run: int
     name: str = ""
     activity: str = "starting"
-    done: float = 0.0  # the share of the activity
+    done: float = 0.0
+    failure: str = ""
 
-    def write(self, folder: Path) -> None:
-        state.save(_path(folder), self)
+    def write(self, kit: Path) -> None:
+        state.save(_path(kit), self)
 
     @classmethod
-    def read(cls, folder: Path, run: int) -> "Standing":
-        found = state.load(_path(folder), cls) if _path(folder).exists() else None
-        return found if found and found.run == run else cls(run)
+    def last(cls, kit: Path) -> "Standing":
+        """That of the run that began last in the server's folder `kit`."""
+        with suppress(state.DamagedFile):
+            return state.load(_path(kit), cls)
+        return cls(0)
+
+    @classmethod
+    def read(cls, kit: Path, run: int) -> "Standing":
+        """That of the run with Flower's number `run`, which may not have begun yet."""
+        found = cls.last(kit)
+        return found if found.run == run else cls(run)
 
 
-def _path(folder: Path) -> Path:
-    return folder / "state" / "progress.safetensors"
+def _path(kit: Path) -> Path:
+    return kit / "state" / "progress.safetensors"

@@ -1,7 +1,6 @@
 """The nginx in front of SuperLink.
 
-SuperLink serves sites and operators on one port, and asks operators for no login. So it listens on loopback, and this
-passes on the sites' routes alone.
+SuperLink serves sites and operators on one port. So it listens on loopback, and this passes on the sites' routes alone.
 """
 
 import os
@@ -11,17 +10,17 @@ import subprocess
 import time
 from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 
-from fedcarbon import __version__
 from fedcarbon.common.errors import UserError
 from fedcarbon.deployment import LOOPBACK
 from fedcarbon.deployment.processes import GRACE, POLL
+from fedcarbon.deployment.protocol import EXCHANGE_ROUTE, GREETING, GREETING_ROUTE
 from fedcarbon.deployment.provisioning.certificates import LOCAL_NAME, key_of
 from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
 
-VERSION_ROUTE = "/fedcarbon"
 # Flower's Fleet API, less the two routes by which a node would register or unregister itself.
-SITE_ROUTES = (
+_FLEET = (
     "activate-node",
     "deactivate-node",
     "send-node-heartbeat",
@@ -33,22 +32,24 @@ SITE_ROUTES = (
     "pull-object",
     "confirm-message-received",
 )
+SITE_ROUTES = (*(f"/v1/fleet/{route}" for route in _FLEET), EXCHANGE_ROUTE)
+
+_NOBODY = 65534
 
 # Paths are relative to the kit's state folder, so no text of a user's gets in but an IP address and a port.
 _CONFIGURATION = """\
 daemon off;
-pid nginx.pid;
+{user}pid nginx.pid;
 error_log stderr error;
 events {{ worker_connections 1024; }}
 http {{
     access_log off;
     server_tokens off;
-    client_max_body_size 16m;  # Flower cuts arrays into pieces of 5 MiB
     # Nothing is spooled to disk, but nginx insists on making these folders.
     proxy_request_buffering off;
     proxy_buffering off;
 {spools}
-    upstream superlink {{ server {link}; keepalive 32; keepalive_timeout 3s; }}  # SuperLink hangs up after 5
+    upstream superlink {{ server {link}; keepalive 128; keepalive_timeout 30s; }}
     server {{
         listen {listen} ssl{dual};
         ssl_protocols TLSv1.3;
@@ -56,18 +57,26 @@ http {{
         ssl_certificate_key ../{key};
         proxy_http_version 1.1;
         proxy_set_header Connection "";
+        proxy_set_header X-Real-IP $remote_addr;
         proxy_ssl_protocols TLSv1.2 TLSv1.3;
         proxy_ssl_verify on;
         proxy_ssl_name {name};
         proxy_ssl_trusted_certificate ../{authority};
         location / {{ return 404; }}
-        location = {version_route} {{ return 200 "{version}"; }}
+        location = {greeting_route} {{ return 200 "{greeting}"; }}
         # With a path in proxy_pass, SuperLink sees that path and not the client's spelling of it.
 {routes}
     }}
 }}
 """
-_ROUTE = "        location = {0} {{ limit_except POST {{ deny all; }} proxy_pass https://superlink{0}; }}"
+_ROUTE = """\
+        location = {path} {{
+            limit_except POST {{ deny all; }}
+            client_max_body_size {limit};
+            proxy_pass https://superlink{path};
+        }}"""
+# Flower cuts arrays into pieces of 5 MiB. A whole reply can be larger, and is read only once its signature is checked.
+_PIECE, _WHOLE = "16m", "2g"
 
 
 def executable() -> str:
@@ -84,13 +93,22 @@ def command(kit: ServerKit, link_port: int) -> list[str]:
     trial = subprocess.run([*arguments, "-t", "-q"], capture_output=True, text=True)
     if trial.returncode:
         reason = trial.stderr.partition("\n")[0]
-        raise UserError(f"nginx cannot start ({reason}); it needs version 1.19.5 or later, and an intact kit")
+        raise UserError(f"nginx cannot start ({reason}); {_advice(kit, reason)}")
     return arguments
+
+
+def _advice(kit: ServerKit, reason: str) -> str:
+    if "invalid option" in reason or "unknown directive" in reason:
+        return "install version 1.19.5 or later, with its SSL module"
+    if "certificate" in reason or "SSL_" in reason:
+        return f"make a new certificate with `fedcarbon deploy renew kit={kit.folder}`"
+    return f"its configuration is {kit.state / 'nginx.conf'}"
 
 
 def configuration(kit: ServerKit, link_port: int) -> str:
     spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     return _CONFIGURATION.format(
+        user="user root root;\n" if _lacks_nobody() else "",  # as root, nginx would make its workers nobody
         spools="\n".join(f"    {spool}_temp_path spool;" for spool in spools),
         link=endpoint(LOOPBACK, link_port),
         listen=endpoint(interface(kit), kit.port),
@@ -99,10 +117,18 @@ def configuration(kit: ServerKit, link_port: int) -> str:
         key=key_of(kit.certificate).name,
         authority=kit.authority.name,
         name=LOCAL_NAME,
-        version_route=VERSION_ROUTE,
-        version=__version__,
-        routes="\n".join(_ROUTE.format(f"/v1/fleet/{route}") for route in SITE_ROUTES),
+        greeting_route=GREETING_ROUTE,
+        greeting=GREETING,
+        routes="\n".join(
+            _ROUTE.format(path=path, limit=_WHOLE if path == EXCHANGE_ROUTE else _PIECE) for path in SITE_ROUTES
+        ),
     )
+
+
+def _lacks_nobody() -> bool:
+    """Whether this is root in a user namespace that lacks the user nobody, as `unshare --map-root-user` makes."""
+    ranges = Path("/proc/self/uid_map").read_text().splitlines()
+    return os.geteuid() == 0 and sum(int(line.split()[2]) for line in ranges) <= _NOBODY
 
 
 def interface(kit: ServerKit) -> str:

@@ -1,8 +1,7 @@
 """A run as the operator asks for it. This is Flower's run config, which sites can read, so it names no path."""
 
 import json
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,11 +9,12 @@ import yaml
 from pydantic import Field, PositiveInt
 
 from fedcarbon import api
-from fedcarbon.common.errors import UserError
+from fedcarbon.common.errors import UserError, choices
 from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Settings, merge, parse
-from fedcarbon.deployment.ticket import RunName
+from fedcarbon.deployment.runs import automatic_name, finished
+from fedcarbon.deployment.ticket import LATEST, RunName
 from fedcarbon.job import Choice
 from fedcarbon.server.checkpoint import FREE
 from fedcarbon.state import digest
@@ -44,7 +44,21 @@ class RunConfig:
     def command(self) -> str:
         return "update" if self.earlier else "run"
 
+    def resolved(self, runs: Path) -> "RunConfig":
+        """The same, with the name of a finished run in the folder `runs` in place of `latest`."""
+        names = [run.name for run in finished(runs)]
+        if not self.earlier or self.earlier in names:
+            return self
+        if not names:
+            raise UserError("this federation has no run to update; make the first with `fedcarbon deploy run`")
+        if self.earlier != LATEST:
+            raise UserError(
+                f"run={self.earlier} is not a run of this federation; {choices(self.earlier, [LATEST, *names])}"
+            )
+        return replace(self, earlier=names[-1])
+
     def parsed(self, runs: Path) -> Settings:
+        """The run's settings. An update's are those of its earlier run in the folder `runs`, with its own changes."""
         tree = self._tree()
         for key, reason in _NOT_HERE.items():
             if key in tree:
@@ -59,15 +73,16 @@ class RunConfig:
         return settings
 
     def target(self, runs: Path) -> Path:
-        """By default the first folder for these settings that is not finished, so that the same command resumes."""
+        """The run's folder. By default it is a new one, or that of an interrupted run with these settings."""
+        if self.name == LATEST:
+            raise UserError(f"{LATEST} stands for the run that finished last; give output another name")
         if self.name:
             if (runs / self.name).exists():
                 raise UserError(f"this federation already has a run called {self.name}; give output another name")
             return runs / self.name
         fixed = {key: value for key, value in self._tree().items() if key not in FREE}
         mark = digest(json.dumps([self.earlier, fixed], sort_keys=True, default=str))
-        folders = (runs / f"{self.command}-{mark[:8]}-{number}" for number in count(1))
-        return next(folder for folder in folders if not folder.exists())
+        return runs / automatic_name(runs, self.command, mark[:8])
 
     def _tree(self) -> dict[str, object]:
         try:

@@ -1,55 +1,68 @@
 """`deploy server`: SuperLink and its proxy, kept running."""
 
+import logging
 import shutil
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
 import tomli_w
 
 from fedcarbon.common.errors import UserError
-from fedcarbon.deployment import LOOPBACK
-from fedcarbon.deployment.processes import POLL, START_UP, Say, free_port, outlast, tethered, until_stopped
+from fedcarbon.deployment import LOOPBACK, NO_PROXY
+from fedcarbon.deployment.logs import logging_as
+from fedcarbon.deployment.processes import POLL, START_UP, free_port, outlast, tethered, until_stopped
+from fedcarbon.deployment.protocol import GREETING
 from fedcarbon.deployment.provisioning import certificates, keys
 from fedcarbon.deployment.provisioning.kits import ServerKit, endpoint
 from fedcarbon.deployment.server import control, proxy
 
 KIT_VARIABLE = "FEDCARBON_KIT"  # how the ServerApp, which SuperLink starts, finds the kit
 
+log = logging.getLogger(__name__)
 
-def serve(kit: ServerKit, say: Say) -> None:
+
+def serve(kit: ServerKit) -> None:
+    """Runs the server until it is told to stop."""
     proxy.executable()
     keys.read_private(certificates.key_of(kit.certificate))
-    with until_stopped(), kit.occupied():
-        while True:
-            _serve_once(kit, say)
-            say("A process of the server ended; starting again")
-            time.sleep(1)
+    with logging_as("server"):
+        with until_stopped(), kit.occupied():
+            while True:
+                _serve_once(kit)
+                log.error("A process of the server ended; starting again")
+                time.sleep(1)
+        log.info("Stopped")
 
 
-def expiry(kit: ServerKit) -> datetime:
-    return min(certificates.read(path).not_valid_after_utc for path in (kit.certificate, kit.authority))
+def expiry(kit: ServerKit) -> tuple[datetime, str]:
+    """When sites will stop trusting the server, and the command that puts that off."""
+    own, authority = (certificates.read(path).not_valid_after_utc for path in (kit.certificate, kit.authority))
+    command = f"fedcarbon deploy renew kit={kit.folder}"
+    return (own, command) if own < authority else (authority, f"{command} authority=true")
 
 
-def _serve_once(kit: ServerKit, say: Say) -> None:
+def _serve_once(kit: ServerKit) -> None:
     """SuperLink keeps nothing: the kit says who the sites are, and a run's checkpoint how far it has come."""
-    if (end := expiry(kit)) < datetime.now(UTC):
-        raise UserError(f"the certificate expired on {end:%Y-%m-%d}; run `fedcarbon deploy renew`")
+    end, renewal = expiry(kit)
+    if end < datetime.now(UTC):
+        raise UserError(f"the certificate expired on {end:%Y-%m-%d}; run `{renewal}`")
     proxy.check_port(kit)
     port = free_port()
     proxy_command = proxy.command(kit, port)
     _publish(kit, port)
     command = [
-        *("flower-superlink", "--host", LOOPBACK, "--port", str(port)),
+        *(sys.executable, "-P", "-m", "fedcarbon.deployment.server.link", "--host", LOOPBACK, "--port", str(port)),
         *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
         *("--ssl-ca-certfile", str(kit.authority), "--ssl-certfile", str(kit.certificate)),
         *("--ssl-keyfile", str(certificates.key_of(kit.certificate))),
     ]
-    with tethered(command, kit.state, {KIT_VARIABLE: str(kit.folder)}) as link:
+    with tethered(command, kit.state, {KIT_VARIABLE: str(kit.folder), **NO_PROXY}) as link:
         # The proxy comes last, or a site that is waiting would be told that its key is unknown.
         _register(kit, link)
         with tethered(proxy_command, kit.state) as nginx:
-            say(f"The server is up at {kit.address}")
+            log.info("The server is up at %s, with fedcarbon %s", kit.address, GREETING)
             outlast(link, nginx)
 
 
@@ -61,7 +74,7 @@ def _register(kit: ServerKit, link: subprocess.Popen[bytes]) -> None:
                 return api.register(latest.sites)
         except control.Unreachable:
             time.sleep(POLL)
-    raise UserError("SuperLink did not start; see its messages above, and try `fedcarbon deploy renew`")
+    raise UserError("SuperLink did not start; its own messages above say why")
 
 
 def _publish(kit: ServerKit, port: int) -> None:

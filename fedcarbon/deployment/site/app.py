@@ -4,19 +4,23 @@ import os
 from pathlib import Path
 
 from flwr.app import Context, Message
+from flwr.clientapp import ClientApp
 
-from fedcarbon.client.app import client_app
+from fedcarbon.aggregation.messages import REQUESTS
 from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.settings import DataSettings
+from fedcarbon.deployment.logs import logging_as
 from fedcarbon.deployment.provisioning.kits import SiteKit
-from fedcarbon.deployment.site.handler import SiteHandler
+from fedcarbon.deployment.site.executor import answer
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.simulation.workers import ONE_THREAD
 
 
-def _attend(message: Message, context: Context) -> SiteHandler:
+def _attend(message: Message, context: Context) -> Message:
     os.environ.update(ONE_THREAD)  # for the libraries that are yet to be imported
-    return SiteHandler.of(home_of(context), message)
+    home = home_of(context)
+    with logging_as(home.name):
+        return answer(home, message, context)
 
 
 def home_of(context: Context) -> Home:
@@ -32,4 +36,7 @@ def home_of(context: Context) -> Home:
     return Home(Path("sites", str(number)).resolve(), load(data).sites[number].name, data)
 
 
-app = client_app(_attend)
+app = ClientApp()
+for _kind in REQUESTS:
+    _category, _action = _kind.route.split(".")
+    getattr(app, _category)(_action)(_attend)

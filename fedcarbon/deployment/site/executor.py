@@ -1,58 +1,53 @@
-"""Answers a SuperNode's messages with the installed app.
+"""Answers one message with the installed app, and sees to it that the site will not forget having done so."""
 
-Flower's own executor starts a process for each message, which unpacks and runs whatever code the server has sent. This
-one never opens that bundle, so the server cannot choose what a site runs; and it keeps its imports between messages.
-"""
+import logging
+from contextlib import suppress
+from pathlib import Path
 
-import time
-from typing import NoReturn
-
-import httpx
-from flwr.app import Context, Message
-from flwr.common.constant import SubStatus
-from flwr.proto.runtime_pb2 import AcquireTaskRequest
-from flwr.supercore.constant import TaskType
-from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
-from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
-from flwr.supercore.runtime import RuntimeHttpClient
-from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+from flwr.app import Context, Error, Message
 
 from fedcarbon.aggregation.messages import REQUESTS
 from fedcarbon.client.app import client_app, decline
-from fedcarbon.deployment.processes import POLL
-from fedcarbon.deployment.site.handler import SiteHandler
+from fedcarbon.client.gate import CLIENT_APP_RAISED
+from fedcarbon.common.disk import sync, sync_tree
+from fedcarbon.deployment.site.handler import Residence, SiteHandler, disk_fault
 from fedcarbon.deployment.site.home import Home
+from fedcarbon.deployment.ticket import Ticket
+
+log = logging.getLogger(__name__)
 
 
-def execute(address: str, secret: bytes, home: Home) -> NoReturn:
-    signer = SuperExecAuthHttpInterceptor(master_secret=secret, protected_methods={"/flwr.proto.Runtime/AcquireTask"})
-    with RuntimeHttpClient(f"http://{address}", interceptors=[signer]) as node:
-        while True:
-            try:
-                token = node.AcquireTask(AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP])).token
-            except httpx.ConnectError:  # the SuperNode is still starting
-                token = ""
-            if token:
-                _perform(address, token, home)
-            else:
-                time.sleep(POLL)
+def answer(home: Home, message: Message, context: Context, residence: Residence | None = None) -> Message:
+    """The site's reply. All that it relies on is on the disk by then, so a power cut costs no more than a restart.
+
+    Args:
+        residence: Keeps the participant in memory for the next message. Without it, that loads it from the disk.
+    """
+    handler = SiteHandler.of(home, message, {} if residence is None else residence)
+    route = message.metadata.message_type
+    try:
+        before = _stamps(home, handler.ticket)
+        known = route in {kind.route for kind in REQUESTS}
+        reply = client_app(lambda *_: handler)(message, context) if known else decline(handler.gate, message)
+        for path, stamp in _stamps(home, handler.ticket).items():
+            if before.get(path) != stamp:
+                (sync_tree if path.parent == home.disclosures else sync)(path)
+    except OSError as error:  # the gate could not write its log, so nothing leaves but these fixed words
+        log.error("%s", error)
+        reply = Message(Error(CLIENT_APP_RAISED, disk_fault(error)), reply_to=message)
+    if reply.has_error():
+        handler.residence.clear()
+        log.warning("Refused %s: %s", route, reply.error.reason)
+        if handler.ticket:
+            with suppress(OSError):
+                home.failure.write_text(f"{route} of {handler.ticket.name} was refused: {reply.error.reason}", "utf-8")
+    return reply
 
 
-def answer(home: Home, message: Message, context: Context) -> Message:
-    visit = SiteHandler.of(home, message)
-    if message.metadata.message_type not in {kind.route for kind in REQUESTS}:
-        return decline(visit.gate, message)
-    return client_app(lambda *_: visit)(message, context)
-
-
-def _perform(address: str, token: str, home: Home) -> None:
-    """The steps of Flower's `run_clientapp`, less installing and loading the bundle."""
-    with RuntimeHttpClient(f"http://{address}", interceptors=[RuntimeTokenHttpInterceptor(token)]) as task:
-        heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(task))
-        heartbeat.start()
-        try:
-            message, context, _, _ = pull_task_input(task)
-            push_message(task, answer(home, message, context), context)
-        finally:
-            heartbeat.stop()
-        push_task_output(task, context, SubStatus.COMPLETED, "")
+def _stamps(home: Home, ticket: Ticket | None) -> dict[Path, tuple[int, int, int]]:
+    """For each file and folder that a message may write, something that changes when it does."""
+    space = home.workspace(ticket).folder
+    paths = [home.folder, *home.folder.glob("*.json"), home.disclosures, *home.disclosures.glob("*")]
+    paths += [home.work, space, *space.rglob("*")]
+    stats = {path: path.stat() for path in paths if path.exists()}
+    return {path: (stat.st_ino, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()}

@@ -1,7 +1,8 @@
 """A site's data, read once at the start of a run and kept in the form that loads fastest."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from fedcarbon import state
 from fedcarbon.client.site import SavedSite
@@ -9,49 +10,117 @@ from fedcarbon.common.errors import UserError, choices
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.deployment import runs
+from fedcarbon.deployment.site.history import History, saved_in
+from fedcarbon.deployment.site.home import Home
+from fedcarbon.deployment.ticket import Ticket
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Intake:
+    """What a site brings to a run.
+
+    Attributes:
+        data: The settings with which its file gives this series.
+        series: In an update, on top of the site's history.
+        saved: The site's part of the model in `earlier`, by its name.
+        earlier: The site's run that this one goes on from: the one that is updated, or the last before it that it has.
+    """
+
     data: DataSettings
-    series: StoredSeries  # on top of the earlier run's history, if there is one
+    series: StoredSeries
     source: str
     synthetic: bool
     citation: str | None
     notes: tuple[str, ...]
-    saved: dict[str, SavedSite]  # the site's part of the earlier run, if it has one
+    saved: dict[str, SavedSite]
+    earlier: str | None = None
 
     @classmethod
-    def read(cls, name: str, data: DataSettings, earlier: Path | None) -> "Intake":
-        from fedcarbon.api.saved import SHARED, resume
-        from fedcarbon.server.forecasting import SharedModel
-
-        shared = state.load(earlier / SHARED, SharedModel) if earlier and earlier.exists() else None
-        data, panel = own_panel(name, replace(data, frequency=shared.task.frequency) if shared else data)
+    def read(cls, home: Home, data: DataSettings, ticket: Ticket) -> "Intake":
+        """Reads the site's file for the run on `ticket`, and logs the reader's notes."""
+        earlier = _own_earlier(home, ticket)
+        data, panel, history = read_into_history(home, data, ticket.sites, may_begin_again=not earlier)
         saved: dict[str, SavedSite] = {}
-        if earlier and shared:
-            continuation = resume(earlier, shared, panel, data, keep_absent=False)
+        if ticket.earlier:
+            before = saved_in(home.results(earlier), home.name) if earlier else None
+            series = history.completed(panel.sites[0], data.absent_parts == "zero", after=before)
+            panel = replace(panel, sites=(series,), notes=(*panel.notes, *_missed(ticket.earlier, earlier)))
+        if earlier:
+            from fedcarbon.api.saved import SHARED, resume
+            from fedcarbon.server.forecasting import SharedModel
+
+            shared = state.load(home.results(earlier) / SHARED, SharedModel)
+            continuation = resume(home.results(earlier), shared, panel, data, keep_absent=False)
             panel, saved = continuation.panel, continuation.sites
-        elif earlier:
-            panel = replace(panel, notes=(*panel.notes, f"this site has no run {earlier.name}, so it joined as new"))
-        series = StoredSeries.of(panel.sites[0])
-        return cls(data, series, panel.source, panel.synthetic, panel.citation, panel.notes, saved)
+        describe(panel)
+        stored = StoredSeries.of(panel.sites[0])
+        return cls(data, stored, panel.source, panel.synthetic, panel.citation, panel.notes, saved, earlier)
 
     def panel(self) -> Panel:
         return Panel((self.series.series(),), self.source, self.synthetic, self.citation, self.notes)
 
 
-def own_panel(name: str, data: DataSettings) -> tuple[DataSettings, Panel]:
-    """The data's only site, or the one called `name`; and settings that give it that name when it is read again."""
+def read_into_history(
+    home: Home, data: DataSettings, federation: Sequence[str] = (), may_begin_again: bool = False
+) -> tuple[DataSettings, Panel, History]:
+    """Reads the site's file, and adds it to the site's history.
+
+    Returns:
+        The settings and the panel of `own_panel`, and the history.
+    """
+    history = History.open(home)
+    if history.series and not data.frequency:
+        data = replace(data, frequency=history.series.frequency)  # which a file with only the newest row cannot show
+    data, panel = own_panel(home.name, data, federation)
+    return data, panel, history.add(panel.sites[0], data.absent_parts == "zero", may_begin_again)
+
+
+def own_panel(name: str, data: DataSettings, federation: Sequence[str] = ()) -> tuple[DataSettings, Panel]:
+    """The data's only site, or the one called `name`, as a simulation of the `federation`'s sites would read it.
+
+    Returns:
+        The settings that read it so, and a panel of that site under `name`.
+    """
     from fedcarbon.datasets.countries import identity
     from fedcarbon.datasets.load import load
 
+    if data.path:
+        data = replace(data, peers=tuple(sorted({*federation, *data.peers} - {name})))
     panel = load(data)
     own = [site for site in panel.sites if len(panel.sites) == 1 or identity(site.name) == identity(name)]
     if not own:
         names = [site.name for site in panel.sites]
         raise UserError(f"the data holds several sites, none called {name!r}; use data.rename ({choices(name, names)})")
-    if (series := own[0]).name != name:
-        spellings = [old for old, new in data.rename.items() if new == series.name] or [series.name]
-        data = replace(data, rename=data.rename | dict.fromkeys(spellings, name), country=series.country)
-    return data, replace(panel, sites=(replace(series, name=name),))
+    if own[0].name != name and not panel.synthetic:  # holidays follow the name, so it is read again under the kit's
+        spellings = [old for old, new in data.rename.items() if new == own[0].name] or [own[0].name]
+        data = replace(data, rename=data.rename | dict.fromkeys(spellings, name))
+        panel = load(data)
+        own = [site for site in panel.sites if len(panel.sites) == 1 or identity(site.name) == identity(name)]
+    return data, replace(panel, sites=(replace(own[0], name=name),))
+
+
+def describe(panel: Panel) -> None:
+    """Logs the span of a site's data, and the reader's notes."""
+    series = panel.sites[0]
+    first, last = (f"{time:%Y-%m-%d}" for time in series.values.index[[0, -1]])
+    log.info("Data: %s points, %s, from %s to %s", f"{series.values.count():,}", series.frequency, first, last)
+    for note in panel.notes:
+        log.info("Note: %s", note)
+
+
+def _own_earlier(home: Home, ticket: Ticket) -> str | None:
+    """The run that is updated, or if the site missed that, its latest of the same chain, whose model has that shape."""
+    if not ticket.earlier or home.results(ticket.earlier).exists():
+        return ticket.earlier
+    chain = [run.name for run in runs.finished(home.runs) if run.origin == ticket.origin and run.name != ticket.name]
+    return chain[-1] if chain else None
+
+
+def _missed(updated: str, own: str | None) -> list[str]:
+    if own == updated:
+        return []
+    fate = f"goes on from {own}" if own else "starts from the shared model"
+    return [f"this site had no part in {updated}, so it {fate}, with all the history that it has"]

@@ -1,49 +1,71 @@
-"""The site's process: Flower's SuperNode, and beside it the executor that takes the place of Flower's SuperExec."""
+"""The site's working process. It takes the place of Flower's SuperNode, and speaks to SuperLink as one.
 
-import os
-import secrets
+A stock SuperNode downloads the server's bundle, and runs its code in a new process for each message. This one never
+fetches the bundle, so the server cannot choose what a site runs. It opens no port, and stays in memory.
+"""
+
+import gc
+import logging
 import sys
 import threading
-import traceback
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from flwr.supernode.cli import flower_supernode
+import httpx
+from flwr.app import Context, Message, RecordDict
+from flwr.supercore.heartbeat import HeartbeatSender
 
-from fedcarbon.deployment import LOOPBACK
-from fedcarbon.deployment.processes import free_port
-from fedcarbon.deployment.provisioning.keys import write_private
-from fedcarbon.deployment.provisioning.kits import SiteKit, endpoint
-from fedcarbon.deployment.site.executor import execute
+from fedcarbon.common.errors import UserError
+from fedcarbon.deployment.logs import logging_as
+from fedcarbon.deployment.provisioning.kits import SiteKit
+from fedcarbon.deployment.site.connection import REFUSED, Connection
+from fedcarbon.deployment.site.executor import answer
+from fedcarbon.deployment.site.handler import Residence
 from fedcarbon.deployment.site.home import Home
 
-
-def main(folder: Path) -> NoReturn:
-    kit, port = SiteKit.open(folder), free_port()
-    secret, secret_file = secrets.token_bytes(32), kit.state / "executor.secret"
-    write_private(secret_file, secret)  # without it, any user of this machine could take the site's messages
-    sys.argv = [
-        *("flower-supernode", "--superlink", kit.address, "--root-certificates", str(kit.authority)),
-        *("--auth-supernode-private-key", str(kit.key), "--host", LOOPBACK, "--port", str(port)),
-        *("--isolation", "process", "--superexec-auth-secret-file", str(secret_file)),
-        *("--max-retries", "3"),  # the service retries sooner than Flower's growing pauses, and can say what is wrong
-    ]
-    executor = partial(execute, endpoint(LOOPBACK, port), secret, Home.of(kit))
-    threading.Thread(target=_to_the_end, args=[executor], daemon=True).start()
-    _to_the_end(flower_supernode)
+log = logging.getLogger("fedcarbon.deployment.site.node")  # `__name__` is "__main__"
 
 
-def _to_the_end(half: Callable[[], None]) -> NoReturn:
-    """Neither half is any use alone, and a SuperNode that has given up would linger on its web server's thread."""
-    try:
-        half()
-    except Exception:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
+def attend(kit: SiteKit) -> NoReturn:
+    """Answers the server's messages for ever. It waits for a server that is away for as long as that takes."""
+    home, residence, working = Home.of(kit), Residence(), threading.Event()
+    connection = Connection(kit)
+    HeartbeatSender(lambda: not working.is_set() or connection.heartbeat()).start()
+
+    def work(message: Message) -> Message:
+        working.set()
+        context = Context(message.metadata.run_id, message.metadata.dst_node_id, {}, RecordDict(), {})
+        reply = answer(home, message, context, residence)
+        working.clear()
+        return reply
+
+    reply, signed_in = None, False
+    while True:
+        with connection.outlasting_outages():
+            connection.check_server()
+            if not signed_in:
+                connection.sign_in()
+                log.info("Connected to %s", kit.address)
+                reply, signed_in = None, True
+            try:
+                while True:
+                    message = connection.exchange(reply)
+                    reply = work(message) if message else None
+            except httpx.HTTPStatusError as error:
+                signed_in = not error.response.is_client_error  # the server has restarted, or has revoked the key
+                raise
+
+
+def main(folder: Path) -> int:
+    gc.set_threshold(100_000)  # collecting garbage while libraries are imported only costs time
+    kit = SiteKit.open(folder)
+    with logging_as(kit.name):
+        try:
+            attend(kit)
+        except UserError as error:
+            log.error("%s", error)
+            return REFUSED
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(main(Path(sys.argv[1])))

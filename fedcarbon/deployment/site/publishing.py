@@ -1,8 +1,12 @@
 """Makes a site's work into an ordinary run folder, with its own report, from which it can forecast alone."""
 
 import json
+import logging
 import shutil
 import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +21,7 @@ from fedcarbon.client.participant import ParticipantState
 from fedcarbon.client.site import SiteFiles
 from fedcarbon.conf.algorithms import algorithm_of
 from fedcarbon.conf.settings import Settings
+from fedcarbon.deployment import runs
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
@@ -25,17 +30,35 @@ from fedcarbon.privacy.account import Account
 from fedcarbon.server.forecasting import Outcome, SharedModel
 from fedcarbon.storage.folder import building
 
+log = logging.getLogger(__name__)
+
 
 def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final: ParticipantState) -> None:
-    earlier = home.results(ticket.earlier) if ticket.earlier else None
+    """Writes the run's folder in the kit, unless the site did so before the server was interrupted."""
+    target = home.results(ticket.name)
+    if not runs.Record.read(target):
+        _build(home, ticket, space, intake, final)
+    space.finished.touch()
+    home.failure.unlink(missing_ok=True)
+    log.info("Finished the run %s; its results are in %s", ticket.name, target)
+    budget = home.budget()
+    if budget:
+        log.info("%s", budget)
+
+
+def _build(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final: ParticipantState) -> None:
+    earlier = home.results(intake.earlier) if intake.earlier else None
     spent = home.ledger.costs().get(ticket.name, 0.0)
-    if earlier and earlier.exists():
+    if earlier:
         spent += state.load(earlier / SHARED, SharedModel).account.spent
     panel, shared, sent = intake.panel(), _shared(final, spent), home.gate(ticket).log
     settings = Settings(**vars(shared.job), data=intake.data, run=str(earlier) if earlier else None)
     started = time.perf_counter() - (time.time() - space.intake.stat().st_mtime)
-    recorder = Recorder("update" if earlier else "run", settings, panel, started)
-    recorder.extra = {"deployment": {"name": ticket.name, "token": ticket.token}}
+    recorder = Recorder("update" if ticket.earlier else "run", settings, panel, started)
+    forecast = SiteFiles(space.run, home.name).result("forecast").exists()
+    no_forecast = {} if forecast else {home.name: "it has too little data"}
+    record = runs.Record(ticket.name, ticket.token, ticket.origin or ticket.token, datetime.now(UTC), no_forecast)
+    recorder.extra = {"deployment": record.entry()}
     with building(home.results(ticket.name), recorder.work) as folder:
         shutil.copytree(space.run, folder, dirs_exist_ok=True)
         shutil.copyfile(sent, SiteFiles(folder, home.name).folder / "sent.jsonl")
@@ -43,10 +66,17 @@ def publish(home: Home, ticket: Ticket, space: Workspace, intake: Intake, final:
         if earlier:
             recorder.extra |= review(earlier, Continuation(shared, panel, intake.saved), folder)
         window = state.load(space.window, Window) if space.window.exists() else None
-        entries = [json.loads(line) for line in sent.read_text("utf-8").splitlines() if line.endswith("}")]
-        ledger = Ledger(len(entries), bytes_from_sites=sum(entry.get("bytes", 0) for entry in entries))
-        recorder.finish(folder, Outcome(shared, window, {}, ledger))
-    space.finished.touch()
+        recorder.finish(folder, Outcome(shared, window, {}, _ledger(sent)))
+
+
+def _ledger(sent: Path) -> Ledger:
+    """Counts what the gate's log says has left. A line that a full disk cut short is skipped."""
+    ledger = Ledger()
+    for line in sent.read_text("utf-8", errors="replace").splitlines():
+        with suppress(ValueError):
+            ledger.bytes_from_sites += json.loads(line).get("bytes", 0)
+            ledger.exchanges += 1
+    return ledger
 
 
 def _shared(final: ParticipantState, spent: float) -> SharedModel:

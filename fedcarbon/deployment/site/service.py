@@ -1,5 +1,6 @@
-"""`deploy site`: the site's SuperNode, kept running."""
+"""`deploy site`: checks the site's data, and keeps its working process running."""
 
+import logging
 import sys
 import time
 from contextlib import suppress
@@ -10,63 +11,61 @@ import httpx
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.deployment.processes import Say, outlast, tethered, until_stopped
-from fedcarbon.deployment.provisioning import keys
+from fedcarbon.deployment.logs import logging_as
+from fedcarbon.deployment.processes import tethered, until_stopped
+from fedcarbon.deployment.protocol import GREETING
 from fedcarbon.deployment.provisioning.kits import SiteKit
-from fedcarbon.deployment.site import preflight
+from fedcarbon.deployment.site.connection import REFUSED, Connection
 from fedcarbon.deployment.site.home import Home
-from fedcarbon.deployment.site.intake import own_panel
-from fedcarbon.privacy.accountant import epsilon_of
+from fedcarbon.deployment.site.intake import describe, read_into_history
 
-RETRY = 2  # seconds
-
-
-def serve(kit: SiteKit, data: DataSettings | None, say: Say) -> None:
-    """`data` replaces the kit's data settings, if it can be read."""
-    keys.private_key(kit.key)
-    with until_stopped(), kit.occupied():
-        kit = _with_data(kit, data, say)
-        if kit.policy.epsilon:
-            spent = epsilon_of(sum(Home.of(kit).ledger.costs().values()), kit.policy.delta)
-            say(f"Privacy budget: {spent:g} spent of {kit.policy.bound}")
-        try:
-            while True:
-                _reach(kit, say)
-                node = [sys.executable, "-P", "-m", "fedcarbon.deployment.site.node", str(kit.folder)]
-                with tethered(node, kit.state) as process:
-                    say(f"Connected to {kit.address}")
-                    outlast(process)
-                say("The connection ended; starting again")
-                time.sleep(1)
-        finally:
-            with suppress(httpx.HTTPError):
-                preflight.sign_out(kit)
+log = logging.getLogger(__name__)
 
 
-def _with_data(kit: SiteKit, data: DataSettings | None, say: Say) -> SiteKit:
+def serve(kit: SiteKit, data: DataSettings | None) -> int:
+    """Runs the site until it is told to stop, or the server refuses it. Returns the exit status.
+
+    Args:
+        data: Replaces the kit's data settings, if it can be read.
+    """
+    with logging_as(kit.name), Connection(kit) as connection:
+        with until_stopped(), kit.occupied():
+            kit = _with_data(kit, data)
+            log.info("Starting fedcarbon %s", GREETING)
+            budget = Home.of(kit).budget()
+            if budget:
+                log.info("%s", budget)
+            try:
+                return _supervise(kit)
+            finally:
+                with suppress(httpx.HTTPError):
+                    connection.sign_out()
+        log.info("Stopped")
+        return 0
+
+
+def _supervise(kit: SiteKit) -> int:
+    """Starts the working process again whenever it dies, as of too little memory."""
+    command = [sys.executable, "-P", "-m", "fedcarbon.deployment.site.node", str(kit.folder)]
+    while True:
+        with tethered(command, kit.state) as node:
+            status = node.wait()
+        if status == REFUSED:
+            return status
+        time.sleep(1)  # in which a signal to the whole group of processes reaches this one too
+        log.error("The working process ended with status %d; starting it again", status)
+
+
+def _with_data(kit: SiteKit, data: DataSettings | None) -> SiteKit:
     if data and data.path:
         data = replace(data, path=str(Path(data.path).expanduser().absolute()))
-    if not (chosen := data or kit.data):
+    chosen = data or kit.data
+    if not chosen:
         raise UserError("this site has no data yet; say where it is with data.path=FILE, which the kit will remember")
-    _, panel = own_panel(kit.name, chosen)
-    values = panel.sites[0].values
-    say(f"{kit.name}: {values.count():,} points, {panel.sites[0].frequency}, up to {values.index[-1]:%Y-%m-%d}")
+    # Whether a name is a country's depends on the other sites' names, which come with a run.
+    _, panel, _ = read_into_history(Home.of(kit), chosen)
+    describe(replace(panel, notes=tuple(note for note in panel.notes if "holidays" not in note.lower())))
     kit = replace(kit, data=chosen)
     if data:
         kit.save()
     return kit
-
-
-def _reach(kit: SiteKit, say: Say) -> None:
-    """A site waits for its server for as long as it takes."""
-    told = False
-    while True:
-        try:
-            preflight.check_server(kit)
-            return preflight.sign_in(kit)
-        except httpx.HTTPError as error:
-            if not told:
-                reason = str(error).partition("\n")[0] or "no answer"
-                say(f"Waiting for the server at {kit.address} ({reason})")
-            told = True
-            time.sleep(RETRY)

@@ -22,6 +22,11 @@ class Workspace:
         return self.folder / "state.safetensors"
 
     @property
+    def rounds(self) -> Path:
+        """The names of the round files that the site should have."""
+        return self.folder / "rounds.safetensors"
+
+    @property
     def window(self) -> Path:
         return self.folder / "window.safetensors"
 
