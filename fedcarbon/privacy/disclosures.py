@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Cohort, Evaluate, Request
+from fedcarbon.aggregation.messages import Cohort, Evaluate, Request, SiteInfo
 from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.cohorts import safe_together
 from fedcarbon.privacy.policy import Policy
@@ -47,43 +47,60 @@ class Disclosures:
 
     def enter_request(self, request: Request) -> str:
         """Records the phase's cutoff and any test window. Returns why the policy forbids them, if it does."""
-        if isinstance(request, Evaluate) and request.factors:
-            return "sends no scores for a backtest with delay, which would change the mean by the late sites' alone"
-        window = request.window if isinstance(request, Evaluate) else None
         series, cutoff = self.transcript.series, self.transcript.cutoff
-        if not series:
+        if not series or not (cutoff or isinstance(request, Evaluate)):
             return ""
-        first = series.frequency.floor(series.first)
-        end = series.frequency.steps(first, series.last + timedelta(seconds=1))
-        least = self.policy.least_window(end)
-
-        def enter(kind: str, start: datetime, stop: datetime | None) -> bool:
-            path = self.folder / kind
-            known = state.load(path, list[int]) if path.exists() else []
-            low, high = series.frequency.steps(first, start), series.frequency.steps(first, stop) if stop else end
-            together = sorted({*known, low, high})
-            allowed = min(high, end) - max(low, 0) >= least and _far_apart(together, end, least)
-            if allowed and together != known:
-                state.save(path, together, durable=True)
-            return allowed
-
-        if cutoff and not enter("cutoffs", cutoff, None):
+        steps = _Steps(series)
+        least = self.policy.least_window(steps.between(datetime.min, steps.end))
+        if cutoff and not self._enter("cutoffs", cutoff, steps.end, steps, least):
+            used = [f"{time:%Y-%m-%dT%H:%M}".removesuffix("T00:00") for time in self._times("cutoffs")[:-1]]
             return (
-                f"shares nothing for a test_start that leaves under {least} steps of its data, or that is so near to "
-                "another used on the same data (policy.window); repeat that test_start, or move further from it"
+                f"shares nothing unless test_start is {least} steps before the end of its data, and as far from any "
+                f"other used on that data (policy.window); {f'set test_start={used[-1]}' if used else 'set it earlier'}"
             )
-        if window and not enter("windows", window.start, window.stop):
+        if not isinstance(request, Evaluate) or not request.window:
+            return ""
+        if request.factors:
+            return "sends no scores for a backtest with delay, which would change the mean by the late sites' alone"
+        if not self._enter("windows", request.window.start, request.window.stop, steps, least):
             return (
                 f"sends no scores for a test window that is under {least} steps long, or that differs by so few from "
                 "an earlier one on the same data (policy.window)"
             )
         return ""
 
+    def _times(self, kind: str) -> list[datetime]:
+        path = self.folder / kind
+        return state.load(path, list[datetime]) if path.exists() else []
 
-def _far_apart(positions: Sequence[int], end: int, least: int) -> bool:
-    """Whether at least `least` of a series' `end` steps lie between any two of the ascending `positions`.
+    def _enter(self, kind: str, start: datetime, stop: datetime, steps: "_Steps", least: int) -> bool:
+        """Adds a stretch's ends to the times of this `kind`, if `least` steps then still lie between any two.
 
-    Two positions past the end have none between them. The site's values would be the same for both, and the
-    difference of the two sums would belong to the few sites whose data goes on.
-    """
-    return all(min(later, end) - max(earlier, 0) >= least for earlier, later in pairwise(positions))
+        Two times past the end of the series have no steps between them. The site's values would be the same for both,
+        and the difference of the two sums would belong to the few sites whose data goes on.
+        """
+        known = self._times(kind)
+        together = sorted({*known, start, stop})
+        if any(steps.between(*pair) < least for pair in [(start, stop), *pairwise(together)]):
+            return False
+        if together != known:
+            state.save(self.folder / kind, together, durable=True)
+        return True
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Counts the steps of a series."""
+
+    series: SiteInfo
+
+    @property
+    def end(self) -> datetime:
+        """A time just after its last step."""
+        return self.series.last + timedelta(seconds=1)
+
+    def between(self, start: datetime, stop: datetime) -> int:
+        """How many of its steps lie from `start` up to `stop`."""
+        first = self.series.frequency.floor(self.series.first)
+        low, high = (self.series.frequency.steps(first, min(max(time, first), self.end)) for time in (start, stop))
+        return high - low

@@ -1,12 +1,17 @@
-"""The masks and the rule for cohorts, on their own."""
+"""The masks and the rules for cohorts and windows, on their own."""
 
+from datetime import datetime
 from itertools import combinations
 
 import numpy as np
 import pytest
 
-from fedcarbon.aggregation.messages import Cohort
+from fedcarbon.aggregation.messages import Cohort, Compute, SiteInfo
+from fedcarbon.common.frequency import DAILY, Frequency
 from fedcarbon.privacy import cohorts, fixed_point, pairwise
+from fedcarbon.privacy.disclosures import Disclosures
+from fedcarbon.privacy.policy import Policy
+from fedcarbon.privacy.transcript import Transcript
 
 LAYOUT = {"x": (50,)}
 
@@ -64,3 +69,20 @@ def test_each_array_has_its_own_cohort():
     layouts = {site: {"all": (1,)} | ({"some": (2,)} if site < "D" else {"few": (3,)}) for site in "ABCDE"}
     found = cohorts.plan(layouts, dict.fromkeys(layouts, 3), [])
     assert found == [Cohort(tuple("ABCDE"), {"all": (1,)}), Cohort(tuple("ABC"), {"some": (2,)})]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "last", "allowed", "refused"),
+    [
+        (DAILY, "2021-12-31", "2021-12-18", "2021-12-19"),
+        (Frequency("second", 3600), "2021-03-31T23", "2021-03-31T10", "2021-03-31T11"),
+        (Frequency("month"), "2040-12-31", "2039-11-01", "2039-12-01"),
+        (Frequency("month", 12), "2050-01-01", "2048-01-01", "2049-01-01"),
+    ],
+)
+def test_a_cutoff_must_leave_fourteen_steps_or_a_tenth_of_a_short_series(tmp_path, frequency, last, allowed, refused):
+    series = SiteInfo("A", frequency, datetime(2021, 1, 1), datetime.fromisoformat(last), "", (), (), ())
+    for cutoff in allowed, refused:
+        transcript = Transcript("A", "data", series, datetime.fromisoformat(cutoff))
+        refusal = Disclosures(tmp_path / cutoff, Policy(), transcript).enter_request(Compute("any"))
+        assert bool(refusal) == (cutoff == refused)

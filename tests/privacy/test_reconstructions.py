@@ -77,7 +77,7 @@ def test_a_cutoff_that_is_one_day_later_gives_that_days_row(deployed):
     assert first > 3 * second
 
     default.run(test_start="2021-05-01", **ELM)
-    with pytest.raises(UserError, match=r"A, B, C: shares nothing .*policy\.window"):
+    with pytest.raises(UserError, match=r"A, B, C: shares nothing .*; set test_start=2021-05-01$"):
         default.run(test_start="2021-05-02", **ELM)
     assert not default.tap.of(Mask)
     default.run(test_start="2021-05-15", **ELM)
