@@ -1,5 +1,6 @@
 """A site's record of the sums that it has joined, by which it limits what comparing them can give away."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,6 +13,8 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.privacy.cohorts import safe_together
 from fedcarbon.privacy.policy import Policy
 from fedcarbon.privacy.transcript import Transcript
+
+VERSIONS_KEPT = 100  # beside the present one, in case a site goes back to an earlier file
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Disclosures:
                 raise UserError("this site refuses a sum that differs by too few sites from an earlier one")
         new = [cohort for cohort in cohorts if cohort not in earlier]
         if new:
-            state.save(self.folder / subject, (*earlier, *new), durable=True)
+            self._save(subject, (*earlier, *new))
 
     def enter_request(self, request: Request) -> str:
         """Records the phase's cutoff and any test window. Returns why the policy forbids them, if it does."""
@@ -84,8 +87,16 @@ class Disclosures:
         if any(steps.between(*pair) < least for pair in [(start, stop), *pairwise(together)]):
             return False
         if together != known:
-            state.save(self.folder / kind, together, durable=True)
+            self._save(kind, together)
         return True
+
+    def _save(self, name: str, record: object) -> None:
+        """Writes a record. The first of a new version of the data displaces the records of the oldest versions."""
+        if not self.folder.exists():
+            versions = sorted(self.folder.parent.glob("*/"), key=lambda folder: folder.stat().st_mtime)
+            for folder in versions[:-VERSIONS_KEPT]:
+                shutil.rmtree(folder)
+        state.save(self.folder / name, record, durable=True)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from fedcarbon import UserError
 from fedcarbon.aggregation.messages import Cohort, Compute, SiteInfo
 from fedcarbon.common.frequency import DAILY, Frequency
-from fedcarbon.privacy import cohorts, fixed_point, pairwise
+from fedcarbon.privacy import cohorts, disclosures, fixed_point, pairwise
 from fedcarbon.privacy.disclosures import Disclosures
 from fedcarbon.privacy.policy import Policy
 from fedcarbon.privacy.transcript import Transcript
@@ -86,3 +87,18 @@ def test_a_cutoff_must_leave_fourteen_steps_or_a_tenth_of_a_short_series(tmp_pat
         transcript = Transcript("A", "data", series, datetime.fromisoformat(cutoff))
         refusal = Disclosures(tmp_path / cutoff, Policy(), transcript).enter_request(Compute("any"))
         assert bool(refusal) == (cutoff == refused)
+
+
+def test_the_record_outlasts_other_versions_of_the_data_but_does_not_grow_without_end(tmp_path, monkeypatch):
+    def enter(version, sites):
+        record = Disclosures(tmp_path / version, Policy(), Transcript("A", version, None))
+        record.enter_cohorts("subject", [Cohort(tuple(sites), LAYOUT)])
+
+    monkeypatch.setattr(disclosures, "VERSIONS_KEPT", 2)
+    enter("first", "ABCD")
+    enter("second", "ABC")
+    with pytest.raises(UserError, match="differs by too few"):
+        enter("first", "ABC")
+    for version in "third", "fourth", "fifth":
+        enter(version, "ABC")
+    assert len(list(tmp_path.iterdir())) == 3
