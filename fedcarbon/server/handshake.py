@@ -9,7 +9,6 @@ from statistics import median_low
 
 import pandas as pd
 
-from fedcarbon import __version__
 from fedcarbon.aggregation.federation import Federation
 from fedcarbon.aggregation.messages import Description, Roster, SiteInfo, Window
 from fedcarbon.algorithm import Algorithm
@@ -27,11 +26,7 @@ TEST_SHARE = 0.2
 def meet(federation: Federation, algorithm: Algorithm, roster: Roster | None = None) -> dict[str, Description]:
     """Begins a run: hands out any `roster`, and returns each participant's description of its sites, by name."""
     algorithm.check()
-    descriptions = federation.meet(roster)
-    for name, description in descriptions.items():
-        if description.version != __version__:
-            raise UserError(f"{name} runs fedcarbon {description.version}; install {__version__} there")
-    return descriptions
+    return federation.meet(roster)
 
 
 def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: Task | None) -> Task:
