@@ -33,6 +33,7 @@ class Exchange:
         essential: Whether the run cannot do without it, so that sites which fail are asked once more.
         decode: Turns a site's name and reply into the arrays that are checked.
         combine: Turns the valid arrays, by site, into the reducer's partial result.
+        group: The fewest sites that `combine` may be given.
     """
 
     stage: Stage
@@ -42,6 +43,7 @@ class Exchange:
     essential: bool = True
     decode: Callable[[str, Contribution], Arrays] = lambda site, reply: dict(reply.arrays)
     combine: Callable[["Exchange", Mapping[str, Arrays]], Any] = _in_name_order
+    group: int = 1
 
 
 Proceed = Callable[[Exchange], Result]

@@ -1,59 +1,68 @@
-"""What a robust strategy does in the summed stages: sites far from the rest are left out of the sum.
+"""What a robust strategy does beyond its own rule: in the summed stages, and where the server sees only secure sums.
 
-A median of each value would not do there. A stage's arrays belong together, like the two sides of a regression's normal
-equations, and a sum over any set of sites keeps them so.
+In a summed stage, sites that are far from the rest are left out. A median of each value would not do there: a stage's
+arrays belong together, like the two sides of a regression's normal equations, and only a sum over sites keeps them so.
+
+Under secure aggregation the sites are summed in small groups, and each group stands for one site.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import partial, reduce
 
 from fedcarbon.aggregation.federation import Federation
+from fedcarbon.aggregation.outliers import outliers
 from fedcarbon.aggregation.path import Exchange, Proceed
-from fedcarbon.aggregation.reducers import Result
-from fedcarbon.aggregation.stage import ROUNDS
-from fedcarbon.state import Arrays
-
-LIMIT = 3.0  # in typical distances from the median
-LEAST_DISTANCE = 0.5  # as a share of the median's length, so that sites which agree closely do not exclude all others
-FEWEST_TO_JUDGE = 3
+from fedcarbon.aggregation.reducers import Result, Sum, Sums, TooFewSites
+from fedcarbon.aggregation.rounds import ROWS, EachUpdate, MeanUpdate
+from fedcarbon.state import Arrays, digest
 
 
-def outliers(sent: Mapping[str, Arrays]) -> list[str]:
-    """The senders of any array that is far from the median of its name, furthest first. They are fewer than half."""
-    holders = defaultdict(list)
-    for sender, arrays in sent.items():
-        for key in arrays:
-            holders[key].append(sender)
-    worst = dict.fromkeys(sent, 0.0)
-    for key, senders in holders.items():
-        if len(senders) < FEWEST_TO_JUDGE:
-            continue
-        values = np.stack([sent[sender][key].ravel() for sender in senders], dtype=np.float64)
-        median = np.median(values, axis=0)
-        distances = np.sqrt(((values - median) ** 2).sum(axis=1))
-        typical = max(np.median(distances), LEAST_DISTANCE * np.sqrt((median**2).sum()), 1e-30)
-        for sender, distance in zip(senders, distances, strict=True):
-            worst[sender] = max(worst[sender], distance / typical)
-    far = sorted((sender for sender in worst if worst[sender] > LIMIT), key=lambda sender: -worst[sender])
-    return far[: (len(sent) - 1) // 2]
+def groups(sites: Collection[str], size: int) -> list[list[str]]:
+    """Deals the sites into groups of at least `size`, by their names alone, so that they are the same in each stage."""
+    shuffled, count = sorted(sites, key=digest), max(len(sites) // size, 1)
+    return sorted(sorted(shuffled[first::count]) for first in range(count))
 
 
 @dataclass(frozen=True)
 class WithoutOutliers:
-    """A step at the server, for sites whose arrays it can see."""
+    """The server's innermost step under a robust strategy."""
 
     federation: Federation
 
     def __call__(self, exchange: Exchange, proceed: Proceed) -> Result:
-        def combine(checked: Exchange, valid: Mapping[str, Arrays]) -> object:
-            far = outliers(valid)
-            for site in far:
-                self.federation.ledger.note(f"{site}: its statistics were far from the others', and were left out")
-            return exchange.combine(checked, {site: arrays for site, arrays in valid.items() if site not in far})
+        stage, reducer = exchange.stage, exchange.stage.reducer
+        if isinstance(reducer, MeanUpdate):
+            stage = replace(stage, reducer=EachUpdate(reducer.strategy, reducer.state))
+            return proceed(replace(exchange, stage=stage, combine=partial(_mean_updates, exchange)))
+        if isinstance(reducer, Sum) and stage.any_sites:
+            return proceed(replace(exchange, combine=partial(self._sum_of_the_rest, exchange)))
+        return proceed(exchange)
 
-        # In a round the strategy itself is the robust rule.
-        applies = exchange.stage.any_sites and exchange.stage.name != ROUNDS.name
-        return proceed(replace(exchange, combine=combine) if applies else exchange)
+    def _sum_of_the_rest(self, original: Exchange, _: Exchange, valid: Mapping[str, Arrays]) -> Sums:
+        sums = _sums_by_group(original, valid)
+        means = {name: {key: one.arrays[key] / one.holders[key] for key in one.arrays} for name, one in sums.items()}
+        for name in outliers(means):
+            self.federation.ledger.note(f"{name}: left out of a sum, for statistics that were far from the others'")
+            del sums[name]
+        return reduce(Sum().merge, sums.values(), Sums())
+
+
+def _mean_updates(original: Exchange, _: Exchange, valid: Mapping[str, Arrays]) -> dict[str, Arrays]:
+    """Each group's mean update. Every group counts as one row, since a site can lie about its rows."""
+    sums = {name: one.arrays for name, one in _sums_by_group(original, valid).items() if one.arrays.get(ROWS, 0) > 0}
+    if not sums:
+        raise TooFewSites(0)
+    return {name: {key: array / arrays[ROWS] for key, array in arrays.items()} for name, arrays in sums.items()}
+
+
+def _sums_by_group(exchange: Exchange, valid: Mapping[str, Arrays]) -> dict[str, Sums]:
+    """The sums of each group that has enough valid replies, under the names of its sites."""
+    sums = {}
+    for group in groups(exchange.requests, exchange.group):
+        present = {site: valid[site] for site in group if site in valid}
+        if len(present) >= exchange.group:
+            with suppress(TooFewSites):
+                sums[", ".join(group)] = exchange.combine(replace(exchange, asked=len(group)), present)
+    return sums

@@ -37,7 +37,8 @@ class SecureSum:
         assert isinstance(exchange.stage.reducer, Sum), "only sums can be made securely"
         stage = replace(exchange.stage, schema=exchange.stage.schema.without_bounds())
         summation = _Summation(self.privacy, self.context)
-        return proceed(replace(exchange, stage=stage, decode=summation.receive, combine=summation.add))
+        exchange = replace(exchange, stage=stage, group=self.privacy.group)
+        return proceed(replace(exchange, decode=summation.receive, combine=summation.add))
 
 
 @dataclass(frozen=True)

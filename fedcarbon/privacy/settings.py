@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field
 
+from fedcarbon.aggregation.outliers import FEWEST_TO_JUDGE
 from fedcarbon.aggregation.rounds import UpdateFormat
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.common.errors import UserError
@@ -72,6 +73,9 @@ class SecAgg(Privacy):
     modes: ClassVar[tuple[Mode, ...]] = ("federated", "local")  # in which the scores and losses are still summed
 
     threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.6  # the share of the sites asked that must be there for a sum
+    group: Annotated[int, Field(ge=FEWEST_TO_MASK)] = (
+        FEWEST_TO_MASK  # sites in each sum that a robust strategy compares
+    )
 
     def least(self, asked: int) -> int:
         """The fewest of the sites `asked` that must be there for a sum."""
@@ -85,7 +89,13 @@ class SecAgg(Privacy):
     def check(self, strategy: Strategy, sites: int | None, job: Job) -> None:
         super().check(strategy, sites, job)
         setting = f"privacy={job.privacy.name}"
-        if strategy.needs == "deltas":
+        by_groups = strategy.robust and not isinstance(self, DP)
+        if by_groups and sites is not None and sites < FEWEST_TO_JUDGE * self.group:
+            raise UserError(
+                f"under {setting}, strategy={job.strategy.name} compares the sums of {FEWEST_TO_JUDGE} or more "
+                f"groups of privacy.group={self.group} sites, and there are only {sites}; add sites, or use fedavg"
+            )
+        if strategy.needs == "deltas" and not by_groups:
             raise UserError(
                 f"strategy={job.strategy.name} must see each site's update, which {setting} hides; "
                 "use fedavg, or privacy=dp"

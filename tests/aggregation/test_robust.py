@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from panels import table
 
 from fedcarbon import state
-from fedcarbon.aggregation.robust import LIMIT, outliers
+from fedcarbon.aggregation.outliers import LIMIT, outliers
 from fedcarbon.api.saved import SHARED
 from fedcarbon.server.forecasting import SharedModel
 
@@ -49,3 +49,22 @@ def test_with_every_site_dropping_out_nothing_is_shared_and_all_are_forecast(qui
     results = state.load(run.folder / SHARED, SharedModel).results
     assert not any(array.size for result in results.values() for array in result.values())
     assert run.forecast["forecast"].count() == 3 * 7
+
+
+def test_under_secure_sums_the_median_of_groups_withstands_a_site_that_ruins_the_mean(quick_run):
+    data, options = table([f"site {number}" for number in range(9)], parts=["all"]), {"privacy": "secagg", "rounds": 4}
+    lies = {"conditions": {"faulty": 1, "fault": "flip", "fault_size": 300}}
+    clean, ruined, robust = (
+        state.load(quick_run(data, model="mlp", **options | more).folder / SHARED, SharedModel).state["weights"]
+        for more in ({}, lies, lies | {"strategy": "median"})
+    )
+    assert np.abs(robust - clean).max() < 0.05 * np.abs(ruined - clean).max()
+
+
+def test_under_secure_sums_only_the_lying_sites_group_is_left_out_of_a_summed_stage(quick_run):
+    data = table([f"site {number}" for number in range(9)], parts=["all"])
+    lies = {"conditions": {"faulty": 1, "fault": "scale", "fault_size": 100}}
+    run = quick_run(data, model="elm", privacy="secagg", strategy="median", **lies)
+    (note,) = [note for note in run.info["notes"] if "far from the others'" in note]
+    assert note.count("site ") == 3
+    assert run.info["summary"]["mase"] < 1.05 * quick_run(data, model="elm").info["summary"]["mase"]

@@ -240,7 +240,7 @@ def test_trees_that_know_no_range_say_so_and_a_row_without_a_site_is_named(tmp_p
         ({"privacy": "dp"}, "privacy=dp needs public bounds"),
         ({"privacy": "secagg", "models": ["xgboost"]}, "cannot hide the splits"),
         ({"privacy": "secagg", "mode": "centralized"}, "mode=centralized has no such step"),
-        ({"privacy": "secagg", "strategy": "median"}, "must see each site's update"),
+        ({"privacy": "secagg", "strategy": "median"}, "3 or more groups"),
         ({"regressor": {"ridge": {"positive": True}}}, "regressor.ridge.positive does not apply"),
         ({"regressor": {"ridge": {"alpha": -1}}}, "regressor.ridge.alpha=-1"),
         ({"strategy": {"name": "fedprox", "muu": 1}}, "^unknown key 'strategy.muu'"),

@@ -150,7 +150,8 @@ def test_under_heavy_noise_each_site_forecasts_as_it_would_alone(train, strategy
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"privacy": "secagg", "strategy": "median"}, "must see each site's update"),
+        ({"privacy": "secagg_dp", "strategy": "median"}, "must see each site's update"),
+        ({"privacy": "secagg", "strategy": "median"}, "3 or more groups"),
         ({"privacy": {"name": "dp", "noise": "server"}, "strategy": "krum"}, "scaled for a mean"),
         *(({"privacy": "dp", "strategy": one}, "needs more") for one in ("scaffold", "clustered", "qfedavg")),
         ({"privacy": "secagg", "strategy": "fednova"}, "needs more"),
