@@ -12,6 +12,7 @@ from fedcarbon.common.validation import Listed, Moment
 
 Moments = Annotated[tuple[Moment, ...], Listed]
 Verdicts = dict[Annotated[str, BeforeValidator(str)], Moments] | Moments  # times or periods: by site, or for every site
+from fedcarbon.datasets.limits import DEFAULT_MEGABYTES
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class DataSettings:
     empty: tuple[str | int | float, ...] = ()  # further spellings of "no value", such as -999
     dayfirst: bool | None = None
     time_format: str | None = None
-    max_megabytes: int = 1024
+    max_megabytes: int = DEFAULT_MEGABYTES
 
     # The demo.
     sites: int = 14

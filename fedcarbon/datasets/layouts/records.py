@@ -105,6 +105,8 @@ def concatenate(pieces: list[Records]) -> Records:
 
 def selected(table: Table, settings: DataSettings) -> Table:
     """The rows that `data.where` keeps and `data.without` does not drop."""
+    if table.fault:
+        raise UnusableTable(table.fault)
     for key, conditions in (("data.where", settings.where), ("data.without", settings.without)):
         for name, wanted in conditions.items():
             column, kept = table.find(name, key), conditions is settings.where

@@ -18,9 +18,10 @@ MARKER = re.compile(
 )
 YEAR = re.compile(r"(1[7-9]|2[01])\d\d(\.0)?")
 TOTAL = re.compile(r"(grand )?totals?|sum|all( sectors| sources| fuels)?|gesamt|summe|insgesamt", re.IGNORECASE)
-CLOCK = re.compile(r"\d\d?(:\d\d.*| ?[ap]m)", re.IGNORECASE)
+CLOCK = re.compile(r"\d\d?([AB]?:\d\d.*|h\d\d| ?[ap]\.? ?m\b.*)|(12 )?(noon|midnight)", re.IGNORECASE)
 TIME_NAME = re.compile(
     r"date|time|date ?time|timestamp|ds|day|week|month|quarter|year|period|time period|yyyy ?mm( ?dd)?"
+    r"|year ?(month|week|quarter)|yyyy ?(ww|q)|(iso|calendar) week|(fiscal|financial) year|fy"
     r"|datum|zeit|jahr|fecha|año|année|anno|ano|日期|年份"
 )
 _NUMBER = re.compile(r"[-+\u2212(]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-)]?\*?( [a-z]{1,3})?")
@@ -28,15 +29,18 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"([a-z]{3,9},? )?("
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{8}(?=T)|\d{4}年.*"
-    r"|\d{4}([-/]|[- ]?[mqw])\d\d?|\d{4}[-/]\d{4}|\d\d?[-/]\d{4}|q\d[- /]?\d{4}"
+    r"|\d{4}([-/\u2013]|[- ]?[mqw])\d\d?|\d{4} ?[-/\u2013] ?\d{4}|\d\d?[-/]\d{4}|q\d[- /]?\d{4}"
     rf"|(\d\d?(st|nd|rd|th)?[-. /]*)?{_MONTH}[-, /]*(\d\d?(st|nd|rd|th)?[-, /]+)?(\d\d|\d{{4}})"
     rf"|\d{{4}}[- /]{_MONTH}([- /]\d\d?)?"
-    r")([T, ]+\d.*)?",
+    r"|fy ?'?(\d\d|\d{4})([-/]\d\d(\d\d)?)?( ?-?q[1-4])?|q[1-4][- ]?fy ?'?[-/\d]{2,9}"
+    r"|(\d{4}[-/]\d\d(\d\d)? q[1-4]|q[1-4] \d{4}[-/]\d\d(\d\d)?)|\d{4}[- ]?[hs][12]|[1-4]q ?(\d\d|\d{4})"
+    r")([T, :]+(\d|noon|midnight|to \w|[-\u2013] \w).*|/\d{4}-.*)?",
     re.IGNORECASE,
 )
 
 
 def kind(cell: str) -> Kind:
+    """What a trimmed cell holds, by its look alone."""
     if not cell:
         return "empty"
     if _DATE.fullmatch(cell):
@@ -62,6 +66,7 @@ def as_text(value: object) -> str:
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
+    """The cells without the spaces and invisible characters at their ends."""
     # Trimming copies the column, and few need it: those with a cell that starts or ends outside visible ASCII.
     bounds, text = _bounds(cells), np.frombuffer(cells.buffers()[2] or b" ", dtype=np.int8)  # non-ASCII is negative
     if text.min() > 32 or all(text.take(ends, mode="clip").min(initial=127) > 32 for ends in (bounds, bounds - 1)):
@@ -70,8 +75,14 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 
 def filled(cells: pa.Array) -> np.ndarray:
+    """Whether each cell has any text."""
     bounds = _bounds(cells)
     return bounds[1:] > bounds[:-1]
+
+
+def lengths(cells: pa.Array) -> np.ndarray:
+    """The bytes in each cell."""
+    return np.diff(_bounds(cells))
 
 
 def spread(cells: pa.Array, most: int) -> pa.Array:

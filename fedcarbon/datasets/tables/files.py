@@ -9,24 +9,30 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ZIP = b"PK\x03\x04"  # how an archive starts, and a workbook, which is one
 PARQUET = (".parquet", ".pq")
 _Path = TypeVar("_Path", bound=PurePath)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}  # of Excel's formats, and of OpenDocument
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_KNOWN = (*WORKBOOKS, *PARQUET, *_TEXT, *_COMPRESSED, ".zip")
+_STARTS = {b"\x1f\x8b": ".gz", b"\xfd7zXZ": ".xz"} | {b"BZh%d1AY" % level: ".bz2" for level in range(1, 10)}
+_KNOWN = (*_WORKBOOKS, *PARQUET, *_TEXT, *_COMPRESSED, ".zip")
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
 _DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
 class File:
+    """One unpacked file."""
+
     path: PurePath  # without the suffix of its compression; an archive counts as a folder
     content: bytes
 
@@ -51,6 +57,7 @@ class _Budget:
 
 
 def read_files(pattern: str, max_megabytes: int, notes: list[str]) -> Iterator[File]:
+    """Reads and unpacks the files at a path, folder or glob, in name order. Those skipped are named in `notes`."""
     budget = _Budget(max_megabytes)
     for path in _find(pattern, notes):
         try:
@@ -79,20 +86,23 @@ def _find(pattern: str, notes: list[str]) -> list[Path]:
 
 def _unpack(file: File, budget: _Budget, notes: list[str], archived: bool = False) -> Iterator[File]:
     suffix = file.path.suffix.lower()
-    if suffix in _COMPRESSED:
+    packing = next((name for start, name in _STARTS.items() if file.content.startswith(start)), None)
+    if packing:
         content = bytearray()
-        with _COMPRESSED[suffix](io.BytesIO(file.content)) as stream:
-            while block := stream.read(2**22):
+        with _COMPRESSED[packing](io.BytesIO(file.content)) as stream:
+            for block in iter(partial(stream.read, 2**22), b""):
                 budget.require(len(content) + len(block), file.path)
                 content += block
-        file = File(file.path.with_suffix(""), bytes(content))
-    if not file.content.startswith(b"PK\x03\x04"):
+        file = File(file.path, bytes(content))
+    if suffix in _COMPRESSED:  # a browser may have unpacked it, and kept the name
+        file = File(file.path.with_suffix(""), file.content)
+    if not file.content.startswith(ZIP):
         yield file
         return
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         # zipfile never returns more than a member declares, so the declared sizes are a true bound.
         budget.require(sum(member.file_size for member in archive.infolist()), file.path)
-        if file.path.suffix.lower() != ".zip":  # a workbook
+        if _WORKBOOK_MEMBERS & set(archive.namelist()):
             yield file
             return
         if archived:
@@ -108,7 +118,8 @@ def _only_tables(paths: list[_Path], place: str, notes: list[str]) -> list[_Path
     tables = [path for path in paths if path.suffix.lower() in _KNOWN]
     if not tables:
         raise UserError(f"{place} holds no CSV, TSV, Excel or Parquet file; check data.path")
-    if others := [path.name for path in paths if path.suffix.lower() not in _KNOWN]:
+    others = [path.name for path in paths if path.suffix.lower() not in _KNOWN]
+    if others:
         notes.append(f"Skipped files that are not tables: {listed(others)}")
     return tables
 

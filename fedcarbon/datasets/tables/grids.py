@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, pairwise
+from itertools import chain, pairwise, zip_longest
 
 import charset_normalizer
 import numpy as np
@@ -16,6 +16,7 @@ import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fedcarbon.common.errors import UserError, choices
+from fedcarbon.datasets.limits import MAX_RAGGED_ROWS, CellLimit
 from fedcarbon.datasets.tables.cells import as_text, kind, trimmed
 from fedcarbon.datasets.tables.files import File
 
@@ -23,10 +24,12 @@ Grid = list[pa.Array]  # position i of each column is row i + 1 of the file
 TEXT = pa.large_string()
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
 _USUAL = ["utf_8", "utf_16", "cp1252"]
+_COMMENTS = re.compile(r"\A(#.*\n)+")
 _HEAD = 2**18  # bytes in which to find the separator and the width
 
 
 def as_utf8(file: File, encoding: str | None, notes: list[str]) -> bytes:
+    """The file's text in UTF-8. Without an `encoding`, it is taken to be in one of the usual three."""
     if encoding is None:
         # Tables hold too little prose for the library's statistics, which take valid UTF-8 for Korean or Cyrillic.
         # With next to nothing to sample, it returns the first of the usual encodings that decodes the whole file.
@@ -56,15 +59,18 @@ def find_separator(text: bytes) -> str:
     return max(present or [","], key=score)
 
 
-def text_grid(text: bytes, separator: str, name: str) -> Grid:
+def text_grid(text: bytes, separator: str, name: str, cells: CellLimit) -> Grid:
+    """The columns of delimited UTF-8 text. `name` is the file's, for messages."""
     widths = [len(row) for row in _head(text, separator, 200) if len(row) > 1]
     width = int(np.bincount(widths or [1]).argmax())
+    lines = text.count(b"\n") or text.count(b"\r")
+    cells.count(lines * width, name)
     names = [str(number) for number in range(width)]
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
-        return "skip"
+        return "skip" if len(ragged) <= MAX_RAGGED_ROWS else "error"
 
     # Arrow takes a quote for one only straight after the separator.
     if f'{separator} "'.encode() in text[:_HEAD]:
@@ -83,14 +89,24 @@ def text_grid(text: bytes, separator: str, name: str) -> Grid:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
         if ragged:
-            table = _with_ragged_rows(table, ragged, separator, name)
+            table = _with_ragged_rows(table, ragged, separator, name, cells)
     except (pa.ArrowInvalid, csv.Error) as error:
+        if len(ragged) > MAX_RAGGED_ROWS:
+            fault = f"over {MAX_RAGGED_ROWS:,} rows that lack the {width} cells of its first rows"
+            raise UserError(f"{name} has {fault}; give every row the same number") from error
         raise UserError(f"{name} is not a well-formed table; look for a quote that is never closed") from error
     return [trimmed(column.combine_chunks()) for column in table.columns]
 
 
-def sheet_grids(file: File, sheet: str | None, notes: list[str]) -> Iterator[tuple[str, Grid]]:
-    merges = file.path.suffix.lower() != ".ods"  # calamine reads merged cells from Excel's formats only
+def rows_grid(rows: Sequence[Sequence[object]], name: str, cells: CellLimit) -> Grid:
+    """The columns of these rows, which may differ in length."""
+    cells.count(len(rows) * max(map(len, rows), default=0), name)
+    return [trimmed(pa.array(map(as_text, column), TEXT)) for column in zip_longest(*rows, fillvalue="")]
+
+
+def sheet_grids(file: File, sheet: str | None, cells: CellLimit, notes: list[str]) -> Iterator[tuple[str, Grid]]:
+    """The name and the columns of the one `sheet`, or else of each visible sheet of the workbook."""
+    merges = b"opendocument" not in file.content[:100]  # calamine reads merged cells from Excel's formats only
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
         if sheet is not None and sheet not in workbook.sheet_names:
@@ -107,12 +123,13 @@ def sheet_grids(file: File, sheet: str | None, notes: list[str]) -> Iterator[tup
                 for row in rows[top + 1 : bottom + 1]:  # a label merged down several rows belongs to each
                     if left < len(row):
                         row[left] = rows[top][left]
-            yield about.name, [trimmed(pa.array(map(as_text, cells), TEXT)) for cells in zip(*rows, strict=True)]
+            yield about.name, rows_grid(rows, file.path.name, cells)
     except CalamineError as error:
         raise UserError(f"Cannot read {file.path.name} as a workbook ({error}); save it again as xlsx") from error
 
 
 def frame_column(column: pd.Series) -> pa.Array:
+    """A frame's column as text that reads back to the same values."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype.kind in "fiu":
@@ -125,8 +142,9 @@ def frame_column(column: pd.Series) -> pa.Array:
 
 
 def _head(text: bytes, separator: str, lines: int) -> list[list[str]]:
+    """The first rows after any comments."""
     rows: list[list[str]] = []
-    head = io.StringIO(text[:_HEAD].decode("utf-8-sig", errors="ignore"), newline="")
+    head = io.StringIO(_COMMENTS.sub("", text[:_HEAD].decode("utf-8-sig", errors="ignore")), newline="")
     with suppress(csv.Error):  # an unclosed quote is reported by the full reading
         for row in csv.reader(head, delimiter=separator, skipinitialspace=True):
             rows.append(row)
@@ -135,7 +153,7 @@ def _head(text: bytes, separator: str, lines: int) -> list[list[str]]:
     return rows
 
 
-def _with_ragged_rows(table: pa.Table, ragged: dict[int, str], separator: str, name: str) -> pa.Table:
+def _with_ragged_rows(table: pa.Table, ragged: dict[int, str], separator: str, name: str, limit: CellLimit) -> pa.Table:
     """Puts back the rows with too few or too many cells, which Arrow cannot hold."""
     rows = [next(csv.reader(io.StringIO(text, newline=""), delimiter=separator), []) for text in ragged.values()]
     for number, row in zip(ragged, rows, strict=True):
@@ -143,6 +161,7 @@ def _with_ragged_rows(table: pa.Table, ragged: dict[int, str], separator: str, n
             raise UserError(f"{name}, row {number + 1}: a quote is never closed; close or remove it")
     # Cells far beyond the table's width are a footer's prose, split at its commas.
     for at in range(table.num_columns, min(max(map(len, rows)), 2 * table.num_columns + 2)):
+        limit.count(len(table) // 2, name)  # a blank cell costs about half of what a filled one does
         table = table.append_column(str(at), pa.repeat(pa.scalar("", TEXT), len(table)))
     cells = [[row[at] if at < len(row) else "" for row in rows] for at in range(table.num_columns)]
     mended = pa.table(cells, schema=table.schema)

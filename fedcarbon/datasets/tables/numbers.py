@@ -27,6 +27,8 @@ _NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
 
 
 class Numbers(NamedTuple):
+    """A column read as numbers."""
+
     values: np.ndarray  # NaN where there is no number
     unread: np.ndarray  # positions of cells that are neither a number nor empty
     markers: set[str]  # spellings of "no value" that were met
@@ -41,6 +43,7 @@ def decimal_mark(cells: pa.Array) -> Mark | None:
 
 
 def parse_numbers(cells: pa.Array, mark: Mark) -> Numbers:
+    """Reads trimmed cells as numbers whose decimals follow `mark`."""
     values = _well_formed(cells, mark)
     odd = np.flatnonzero(~np.isfinite(values) & filled(cells))
     encoded = cells.take(odd).dictionary_encode()
@@ -77,7 +80,8 @@ def _cast(cells: pa.Array, where: np.ndarray) -> np.ndarray:
 
 def _tidy(cell: str, flags: set[str]) -> str:
     text = _TRUTH.get(cell.lower()) or cell.translate(_TO_ASCII)
-    if flag := _FLAG.search(text):
+    flag = _FLAG.search(text)
+    if flag:
         flags.add(flag[0].strip())
         text = text[: flag.start()]
     return _NEGATIVE.sub(r"-\1\2", _SPACED_THOUSANDS.sub("", text))

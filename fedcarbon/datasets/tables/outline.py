@@ -1,4 +1,4 @@
-"""Where the table lies in a grid: under which titles, with which header, above which footer.
+"""Where the tables lie in a grid: under which titles, with which header, above which footer.
 
 Everything follows from the *figure columns*, those that mostly hold numbers or dates. A row of data has figures
 there, a header has words (or a run of periods), and titles and footnotes leave most of them empty.
@@ -17,46 +17,123 @@ from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, YEAR, filled, kind
 from fedcarbon.datasets.tables.grids import Grid
 
 _REACH = 200  # the most rows of titles, and of footnotes
+_NEAR_TOP, _NEAR_BREAK, _MOST_BREAKS = 20, 6, 1000  # rows in which a further table is looked for
 Row = list[str]
 
 
 @dataclass(frozen=True)
 class Outline:
-    names: Row
+    """One table's place in a grid. `names` and `units` have an entry for each of the grid's columns."""
+
+    names: Row  # all blank where there is no header
     units: Row  # what stands between each name and its data
-    title: str
+    title: str  # the cells above the header, one on each line
     body: np.ndarray  # positions of the rows of data
+    notes: list[str]
 
 
-def find_outline(grid: Grid, notes: list[str]) -> Outline | None:
-    """None where the grid has no header with figures under it."""
+def find_outlines(grid: Grid) -> list[Outline]:
+    """The tables in the grid, from the top down; none where it has no rows of figures."""
     if not grid:
-        return None
-    used = np.flatnonzero(np.logical_or.reduce([filled(column) for column in grid]))
-    figures = [at for at, column in enumerate(grid) if _holds_figures(spread(column, 120).to_pylist())]
+        return []
+    counts = np.zeros(len(grid[0]), dtype=np.int32)
+    for column in grid:
+        counts += filled(column)
+    used = np.flatnonzero(counts)
+    whole = _outline(grid, used)
+    if whole is None:
+        return []
+    starts = _further_starts(grid, whole, counts)
+    if not starts:
+        return [whole]
+    outlines = [_outline(grid, rows) for rows in np.split(used, np.searchsorted(used, starts))]
+    return [outline for outline in outlines if outline is not None]
+
+
+def _outline(grid: Grid, used: np.ndarray) -> Outline | None:
+    """The one table that these rows of the grid are taken to hold."""
+    figures = _figure_columns(grid, used)
     top = _rows(grid, used[:_REACH])
     start = _body_start(top, figures)
-    if start is None:
-        return None
+    notes = []
+    if start is None or _is_title(top[start - 1], top[start], figures):
+        start = next((at for at, row in enumerate(top) if _is_data(row, figures) and _count(row) > 1), None)
+        if start is None or len(figures) < 2:
+            return None
+        names, units, height = [""] * len(grid), [""] * len(grid), 0
+    else:
+        first = start - 1
+        while first > 0 and used[first - 1] == used[first] - 1 and _count(top[first - 1]) > 1:
+            first -= 1
+        names, units, height = _header(top[first:start], top[start : start + 20])
 
-    first = start - 1
-    while first > 0 and used[first - 1] == used[first] - 1 and _count(top[first - 1]) > 1:
-        first -= 1
-    names, units, height = _header(top[first:start], top[start : start + 20])
     titles = top[: start - height]
-    title = " ".join(cell for row in titles for cell in row if cell)
+    title = "\n".join(cell for row in titles for cell in row if cell)
     if titles:
-        notes.append(f"Skipped {counted(len(titles), 'row')} above the header: {quoted(title)}")
+        notes.append(f"Skipped {counted(len(titles), 'row')} above the {'header' if height else 'data'}: {quoted(title)}")
     if height > 1:
         notes.append(f"Took rows {used[start - height] + 1} to {used[start - 1] + 1} as the header")
 
     body = used[start:]
     tail = _rows(grid, body[-_REACH:])
-    if length := _footer_length(tail, body[-_REACH:], figures):
-        text = " ".join(cell for row in tail[-length:] for cell in row if cell)
-        notes.append(f"Skipped {counted(length, 'row')} below the table: {quoted(text)}")
-        body = body[:-length]
-    return Outline(names, units, title, _without_repeated_header(grid, top[start - 1], body, notes))
+    footer = _footer_length(tail, body[-_REACH:], figures)
+    if footer:
+        text = " ".join(cell for row in tail[-footer:] for cell in row if cell)
+        notes.append(f"Skipped {counted(footer, 'row')} below the table: {quoted(text)}")
+        body = body[:-footer]
+    if height:
+        body = _without_repeated_header(grid, top[start - 1], body, notes)
+    return Outline(names, units, title, body, notes) if len(body) else None
+
+
+def _figure_columns(grid: Grid, used: np.ndarray) -> list[int]:
+    rows = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+    return [at for at, column in enumerate(grid) if _holds_figures(spread(column[rows], 120).to_pylist())]
+
+
+def _is_data(row: Row, figures: list[int]) -> bool:
+    numbers, texts = _tally(row, figures)
+    return numbers > texts and numbers >= min(2, len(figures))
+
+
+def _is_title(row: Row, below: Row, figures: list[int]) -> bool:
+    """Whether the row just above the data is a title or a comment, so that the table has no header."""
+    if row[0].startswith("#") and not all(row[at] for at in figures):
+        return True
+    return _count(row) == 1 and row.index(max(row)) <= below.index(next(filter(None, below)))
+
+
+def _further_starts(grid: Grid, outline: Outline, counts: np.ndarray) -> list[int]:
+    """Where further tables start within the body of `outline`. `counts` has the filled cells of each row of the grid.
+
+    A further header is looked for near the top, and below each row that is blank or has one cell.
+    """
+    first, last = outline.body[0], outline.body[-1]
+    breaks = first + np.flatnonzero(counts[first:last] <= 1)[:_MOST_BREAKS]
+    near = np.r_[first + np.arange(_NEAR_TOP), (breaks[:, None] + np.arange(-1, _NEAR_BREAK)).ravel()]
+    near = np.unique(near[(near >= first) & (near <= last)])
+    near = near[counts[near] > 0]
+    figures, rows = _figure_columns(grid, outline.body), _rows(grid, near)
+    has_periods = _is_run_of_periods(outline.names, figures)
+
+    def is_header(row: Row) -> bool:
+        if has_periods and row[0] == outline.names[0] and _is_run_of_periods(row, figures):
+            return True
+        numbers, texts = _tally(row, figures)
+        return not numbers and texts >= max(min(2, len(figures)), len(figures) / 2) and _count(row) > 1
+
+    starts = []
+    between: list[int] = []  # the rows since the last one of data
+    for at, row in enumerate(rows):
+        if is_header(row) or _count(row) == 1:
+            between.append(at)
+            continue
+        headers = [rows[above] for above in between if _count(rows[above]) > 1]
+        is_repeat = len(headers) == len(between) and outline.names in headers
+        if headers and not is_repeat and _is_data(row, figures) and between[0] > 0:
+            starts.append(int(near[between[0]]))
+        between = []
+    return starts
 
 
 def _rows(grid: Grid, positions: np.ndarray) -> list[Row]:
@@ -88,7 +165,7 @@ def _body_start(top: list[Row], figures: list[int]) -> int | None:
         if worded or (not named and (_is_run_of_periods(row, figures) or _names_the_time(row, figures))):
             start = at + 1
             named = len({row[column] for column in figures} - {""}) == len(figures)
-        elif start is not None and numbers > texts and numbers >= min(2, len(figures)):
+        elif start is not None and _is_data(row, figures):
             return start
     has_data = start is not None and any(_tally(row, figures)[0] for row in top[start:])
     return start if has_data else None

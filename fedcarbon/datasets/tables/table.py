@@ -1,5 +1,6 @@
 """A clean table: named columns of data, each read as numbers or as labels on demand."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedcarbon.common.errors import UserError, choices
-from fedcarbon.common.wording import listed, quoted
+from fedcarbon.common.wording import listed, quoted, setting
 from fedcarbon.datasets.tables.cells import Kind, kind, spread, words
 from fedcarbon.datasets.tables.numbers import Mark, decimal_mark, parse_numbers
 
@@ -28,15 +29,17 @@ class UnusableTable(UserError):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Cells stay text until their use is known, so the code 007 keeps its zeros and unused columns cost little."""
+    """One column's cells, which stay text until their use is known, so that the code 007 keeps its zeros."""
 
     name: str
     cells: pa.Array  # trimmed text; "" where empty
     unit: str = ""  # from a row under the header
     mark: Mark | None = None  # where a setting or the column's type fixes it
+    empty: tuple[str, ...] = ()  # the user's markers of no value, which have been blanked
 
     @cached_property
     def sample(self) -> list[str]:
+        """Up to 120 filled cells, taken evenly."""
         return spread(self.cells, 120).to_pylist()
 
     @cached_property
@@ -74,12 +77,16 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Named columns of one length, and where they came from."""
+
     name: str  # for messages
     path: PurePath  # a sheet counts as a file in its workbook
     columns: dict[str, Column]
     rows: np.ndarray  # each row's number in the file
     title: str = ""
     separator: str | None = None
+    has_header: bool = True  # if not, its columns are named by their number
+    fault: str | None = None  # why it cannot be used as it is
     notes: list[str] = field(default_factory=list)  # everything skipped or assumed; reading numbers adds to it
 
     def __len__(self) -> int:
@@ -93,6 +100,7 @@ class Table:
         raise UnusableTable(f"{setting}: {self.name} has no column {name!r}; {choices(name, self.columns)}")
 
     def filter(self, keep: np.ndarray) -> "Table":
+        """The rows that `keep` marks."""
         columns = {name: replace(column, cells=column.cells.filter(keep)) for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[keep])
 
@@ -106,14 +114,18 @@ class Table:
         mark = column.mark or decimal_mark(spread(column.cells, 200)) or self._mark_by_context(column)
         values, unread, markers, flags = parse_numbers(column.cells, mark)
         if len(unread):
+            texts = pc.unique(column.cells.take(unread)).to_pylist()
+            fix = f", or if it means no value, set {setting('empty', [*column.empty, *texts[:5]])}"
             raise UserError(
                 f"{self.locate(column, unread[0])} is not a number with a decimal {mark}; "
-                "correct it, or list it in data.empty if it means no value"
+                f"correct it{fix if len(texts) <= 5 else ', or choose a column of numbers'}"
             )
         if markers:
             self.notes.append(f"Took as empty: {listed(map(repr, sorted(markers)))}")
-        if (lowest := np.fmin.reduce(values, initial=0)) in _SENTINELS:
-            self.notes.append(f"Kept {lowest:g} in {column.name!r} as a number; if it means no value, see data.empty")
+        lowest = np.fmin.reduce(values, initial=0)
+        if lowest in _SENTINELS:
+            fix = f"if it means no value, set data.empty='[{lowest:g}]'"
+            self.notes.append(f"Kept {lowest:g} in {column.name!r} as a number; {fix}")
         if flags:
             self.notes.append("Ignored the flags that follow some numbers")
         return values
@@ -137,7 +149,8 @@ class Table:
         marked = marked.filter(pc.match_substring_regex(marked, r"\d[.,]|[.,]\d"))
         if not len(marked):
             return "point"
-        if mark := decimal_mark(spread(marked, 10_000)) or self._mark_of_all:
+        mark = decimal_mark(spread(marked, 10_000)) or self._mark_of_all
+        if mark:
             return mark
         # Semicolons are the separator of decimal commas.
         if not pc.match_substring(marked, ",").true_count and self.separator != ";":
@@ -158,8 +171,13 @@ def label(text: str) -> str:
 
 
 def spelling(name: str) -> str:
-    """Equal for names that differ only in case, width or a closing full stop."""
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    """A key that is equal for names that differ only in case, width or a closing full stop, and for 1 and 1.0."""
+    return plain_code(unicodedata.normalize("NFKC", name).casefold().rstrip("."))
+
+
+def plain_code(name: str) -> str:
+    """A whole number without the .0 that programs add in a column that has blanks. Any other name is unchanged."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", name)
 
 
 def _squeezed(name: str) -> str:
