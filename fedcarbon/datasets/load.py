@@ -9,6 +9,7 @@ from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.wording import listed
 from fedcarbon.datasets.assembly.assemble import assemble
 from fedcarbon.datasets.assembly.naming import name_after_files, unify_names
+from fedcarbon.datasets.layouts.indicators import source_of
 from fedcarbon.datasets.layouts.records import Records, concatenate, table_records
 from fedcarbon.datasets.layouts.zones import check_zone
 from fedcarbon.datasets.rules import RULE_KEYS, with_rules
@@ -89,10 +90,12 @@ def table_notes(tables: list[Table]) -> list[str]:
 
 def _check_covariates(records: Records, settings: DataSettings) -> None:
     """A covariate may be absent from some tables, but not from all."""
-    if both := set(settings.past) & set(settings.future):
+    both = set(settings.past) & set(settings.future)
+    if both:
         raise UserError(f"{listed(sorted(both))} is in both data.past and data.future; keep it in one")
     columns = [column for table in records.tables for column in table.columns.values()]
-    taken = [column for column in columns if column.name in records.past or column.name in records.future]
+    sources = {source for name in (*records.past, *records.future) for source in (name, source_of(name))}
+    taken = [column for column in columns if column.name in sources]
     for setting, patterns in (("data.past", settings.past), ("data.future", settings.future)):
         for pattern in patterns:
             if any(column.matches(pattern) for column in taken):
@@ -100,4 +103,4 @@ def _check_covariates(records: Records, settings: DataSettings) -> None:
             if any(column.matches(pattern) for column in columns):
                 raise UserError(f"{setting}: {pattern!r} is already the site, time, part or value; leave it out")
             names = dict.fromkeys(column.name for column in columns)
-            raise UserError(f"{setting}: no column of numbers matches {pattern!r}; {choices(pattern, names)}")
+            raise UserError(f"{setting}: no column matches {pattern!r}; {choices(pattern, names)}")

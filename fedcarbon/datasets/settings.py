@@ -39,9 +39,7 @@ class DataSettings:
     frequency: Frequency | None = None  # taken where no site has enough times to show its own
     rename: dict[str, str] = field(default_factory=dict)
     year_starts: Annotated[int, Field(ge=1, le=12)] | None = None  # the first month of a fiscal year
-    year_named: Literal["start", "end"] | None = (
-        None  # the calendar year that a fiscal year such as FY2019 is named for
-    )
+    year_named: Literal["start", "end"] | None = None  # whether FY2019 starts or ends in 2019
     subtotals: Literal["drop", "keep"] = "drop"  # parts that are the sum of others
     absent_parts: Literal["gap", "zero"] = "gap"
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
-from fedcarbon.datasets.layouts.records import selected
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import kind, trimmed
 from fedcarbon.datasets.tables.read import frame_table, read_tables
+from fedcarbon.datasets.tables.selection import selected
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable, spelling
 from fedcarbon.state import Array
 

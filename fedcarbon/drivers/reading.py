@@ -8,7 +8,8 @@ import pandas as pd
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import counted, listed
-from fedcarbon.datasets.layouts.time_columns import find_time_columns, row_times
+from fedcarbon.datasets.layouts.row_times import row_times
+from fedcarbon.datasets.layouts.time_columns import find_time_columns
 from fedcarbon.datasets.load import table_notes
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import TOTAL
@@ -79,7 +80,7 @@ def _times(found: list[Table], data: DataSettings, target: str, notes: list[str]
     if not all(each):
         return None, None
     name, pieces = each[0][0].name, [row_times(table, parts, data) for table, parts in zip(found, each, strict=True)]
-    time = np.concatenate([wall - np.nan_to_num(offset).astype("timedelta64[s]") for wall, offset in pieces])
+    time = np.concatenate([wall - np.nan_to_num(offset).astype("timedelta64[s]") for wall, offset, _ in pieces])
     if data.time is None and 2 * np.isnat(time).sum() > len(time):
         notes.append(f"Did not take {name!r} as the time, since it is mostly blank")
     elif data.time is None and (count := len(np.unique(time))) < FEWEST_TIMES:

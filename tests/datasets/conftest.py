@@ -1,8 +1,12 @@
+import re
+import shlex
 import textwrap
 
 import pytest
 
+from fedcarbon.cli.overrides import tree
 from fedcarbon.common.errors import UserError
+from fedcarbon.common.validation import validate
 from fedcarbon.common.wording import moment
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
@@ -30,6 +34,19 @@ def read(write):
         return load(DataSettings(**settings), content)
 
     return read
+
+
+@pytest.fixture
+def typed_load():
+    """Loads with settings as the command line gets them."""
+    return lambda arguments: load(validate(DataSettings, tree(arguments)["data"], "data."))
+
+
+@pytest.fixture
+def advice():
+    """The settings that a refusal suggests, as a shell would pass them on."""
+    pattern = re.compile(r"""data\.\w+=(?:'[^']*'|"'"|[^\s;'])+""")
+    return lambda error: [shlex.split(found.rstrip(",."))[0] for found in pattern.findall(str(error))]
 
 
 @pytest.fixture

@@ -30,10 +30,10 @@ def test_a_part_that_starts_later_changes_no_earlier_total(read):
     assert site.parts["b"].tolist() == [0, 0, 30, 40]
 
 
-def test_a_total_among_the_parts_is_never_added_to_them(read, refusal):
+def test_a_total_among_the_parts_is_never_added_to_them(read):
     site = read(with_parts(a=[1, 2], b=[10, 20], Total=[11, 22])).sites[0]
     assert (site.values.tolist(), list(site.parts)) == ([11, 22], ["a", "b"])
-    assert "not the sum of its others" in refusal(with_parts(a=[1, 2], b=[10, 20], Total=[50, 60]))
+    assert read(with_parts(a=[1, 2], b=[10, 20], Total=[50, 60])).sites[0].values.tolist() == [50, 60]
     assert any("OT, that equals the sum" in note for note in read(with_parts(a=[1, 2], b=[5, 7], OT=[6, 9])).notes)
 
 

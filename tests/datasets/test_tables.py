@@ -112,8 +112,8 @@ def test_a_stated_encoding_is_used_and_a_wrong_one_refused(read, refusal):
     assert "data.encoding" in refusal(content, encoding="utf-8")
 
 
-@pytest.mark.parametrize("content", [b"", b"\n\n", HEADER, ROWS, "Nothing but words.\n"])
-def test_a_file_without_header_or_rows_is_refused(content, refusal):
+@pytest.mark.parametrize("content", [b"", b"\n\n", HEADER, "Nothing but words.\n"])
+def test_a_file_without_rows_is_refused(content, refusal):
     assert "holds no table" in refusal(content)
 
 

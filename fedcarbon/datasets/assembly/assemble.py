@@ -1,6 +1,8 @@
 """Records to a panel's sites: one frequency for all, and a note for each site that cannot take part."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +12,7 @@ from fedcarbon.common.frequency import YEAR, Frequency
 from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.assembly.calendars import Calendar, UnusableSite, fit_calendar, infer_frequency
 from fedcarbon.datasets.assembly.placement import Placement
+from fedcarbon.datasets.assembly.subtotals import find_subtotals
 from fedcarbon.datasets.countries import holiday_countries
 from fedcarbon.datasets.layouts.records import Records
 from fedcarbon.datasets.limits import MAX_CELLS, MAX_SITES
@@ -28,29 +31,44 @@ class _Schedule:
 
 
 def assemble(records: Records, settings: DataSettings, notes: list[str]) -> tuple[SiteSeries, ...]:
-    """The usable sites in name order. Each of the others is named in `notes`."""
+    """Builds a series for each usable site, in name order. Each of the others is named in `notes`."""
     rows = _rows_by_site(records, notes)
     schedules = _schedules(records, rows)
     frequency = _panel_frequency(list(schedules.values()), settings.frequency)
 
-    sites, faults, stated = [], [], {}
+    faults = []
     remarks: dict[str, list[str]] = defaultdict(list)  # sites by remark, so that a common one takes one line
-    cells_left = MAX_CELLS
-    for name, schedule in schedules.items():
+
+    @contextmanager
+    def skipping_if_unusable(name: str) -> Iterator[None]:
         try:
-            _check_frequency(schedule, frequency)
-            calendar = schedule.calendar = schedule.calendar or fit_calendar(schedule.distinct, frequency, records.zone)
-            placement = Placement(name, records, rows[name], calendar.positions[schedule.inverse], calendar.index)
-            if (cells_left := cells_left - placement.cells) < 0:
-                raise UserError(f"The series are over the limit of {MAX_CELLS:,} cells; choose some with data.where")
-            sites.append(placement.series(frequency, settings))
+            yield
         except UnusableSite as fault:
             faults.append(f"{name} {fault}")
             remarks[f"{fault} (site skipped)"].append(name)
-            continue
-        stated[name] = placement.country
-        for remark in calendar.notes + placement.notes:
-            remarks[remark].append(name)
+
+    placements, parts, cells = {}, [], 0
+    for name, schedule in schedules.items():
+        with skipping_if_unusable(name):
+            _check_frequency(schedule, frequency)
+            calendar = schedule.calendar = schedule.calendar or fit_calendar(schedule.distinct, frequency, records.zone)
+            positions = calendar.positions[schedule.inverse]
+            placement = Placement(name, records, rows[name], positions, calendar.index, settings)
+            cells += placement.cells
+            if cells > MAX_CELLS:
+                raise UserError(f"The series are over the limit of {MAX_CELLS:,} cells; choose some with data.where")
+            placement.notes += calendar.notes
+            parts.append(placement.parts)
+            placements[name] = placement
+
+    subtotals = find_subtotals(parts) if settings.subtotals == "drop" else None
+    sites, stated = [], {}
+    for name, placement in placements.items():
+        with skipping_if_unusable(name):
+            sites.append(placement.series(frequency, subtotals))
+            stated[name] = placement.country
+            for remark in placement.notes:
+                remarks[remark].append(name)
     if not sites:
         raise UserError(f"No site is usable: {faults[0]}")
     notes.extend(f"{listed(names, 20)}: {remark}" for remark, names in remarks.items())
@@ -69,7 +87,8 @@ def _rows_by_site(records: Records, notes: list[str]) -> dict[str, np.ndarray]:
     missing = np.isnan(records.value)
     if missing.all():
         raise UserError("No site has a value; check the file and data.value")
-    if empty := [name for name, at in rows.items() if missing[at[0]] and missing[at].all()]:
+    empty = [name for name, at in rows.items() if missing[at[0]] and missing[at].all()]
+    if empty:
         notes.append(f"Skipped {counted(len(empty), 'site')} with no values: {listed(empty, 50)}")
     for name in empty:
         del rows[name]
@@ -97,7 +116,7 @@ def _panel_frequency(schedules: list[_Schedule], expected: Frequency | None) -> 
         if schedule.frequency:
             sites[schedule.frequency] += len(schedule.distinct) > 3
             times[schedule.frequency] += len(schedule.distinct)
-    if expected and not any(sites.values()) and all(one.seconds >= expected.seconds for one in times):
+    if expected and not any(sites.values()) and all(one.seconds >= 0.8 * expected.seconds for one in times):
         return expected
     if not times:
         raise UserError("No site has more than one time, so there is no series; check data.time and data.site")
@@ -109,6 +128,6 @@ def _check_frequency(schedule: _Schedule, common: Frequency) -> None:
     if own is None or own == common:
         return
     # A few scattered times, or an annual series surveyed every five years, are the common frequency with gaps.
-    if own.seconds > common.seconds and (len(schedule.distinct) <= 3 or common.seconds == YEAR):
+    if own.seconds > 0.8 * common.seconds and (len(schedule.distinct) <= 3 or common.seconds == YEAR):
         return
     raise UnusableSite(f"is {own} where the other sites are {common}; resample it, or run it alone with data.where")

@@ -1,22 +1,31 @@
 """Tables of any layout as records of one shape: a site, a part, a time and a value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from fedcarbon.common.errors import UserError, choices
+from fedcarbon.common.errors import UserError
+from fedcarbon.common.frequency import DAY
 from fedcarbon.common.wording import counted, listed
-from fedcarbon.datasets.layouts.dates import SECONDS, Times, parse_times
+from fedcarbon.datasets.layouts.dates import Times, parse_times
+from fedcarbon.datasets.layouts.fields import field_of
+from fedcarbon.datasets.layouts.headless import with_names
+from fedcarbon.datasets.layouts.indicators import covariate_columns
 from fedcarbon.datasets.layouts.layout import Layout, find_layout
-from fedcarbon.datasets.layouts.time_columns import MONTHS, row_times
+from fedcarbon.datasets.layouts.row_times import row_times
+from fedcarbon.datasets.layouts.summaries import without_summaries
+from fedcarbon.datasets.layouts.time_columns import find_time_columns
 from fedcarbon.datasets.layouts.units import heading_unit, table_unit, without_unit
-from fedcarbon.datasets.layouts.zones import resolve
+from fedcarbon.datasets.layouts.zones import NEVER, resolve
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import words
-from fedcarbon.datasets.tables.table import Column, Table, UnusableTable, label
+from fedcarbon.datasets.tables.selection import selected
+from fedcarbon.datasets.tables.table import Column, Table
+
+LEVELS = " / "  # between the labels of a part that several columns name
 
 
 @dataclass(frozen=True)
@@ -39,8 +48,10 @@ class Records:
 
 
 def table_records(table: Table, settings: DataSettings) -> Records:
-    """A table with no column of sites gives records whose site is still to be named."""
-    table = selected(table, settings)
+    """The table's records. Where it has no column of sites, their site is the empty string, to be named later."""
+    table = selected(with_names(table, settings), settings)
+    fields = [column for column in table.columns.values() if field_of(column) in ("month", "quarter")]
+    table = without_summaries(table, find_time_columns(table, settings) or fields)
     layout = find_layout(table, settings)
     width = len(layout.values)
     row = np.tile(np.arange(len(table), dtype=np.int32), width)
@@ -57,22 +68,40 @@ def table_records(table: Table, settings: DataSettings) -> Records:
         part = _joined([part, headings]) if layout.part else headings
     unit = _or_blank(by_row([layout.unit])) if layout.unit else _stated_units(table, layout, settings)
     country = _or_blank(by_row([layout.country] if layout.country else []))
-    times = _times(table, layout, row, settings)
+    times = _times(table, layout, row, ~np.isnan(value), settings)
 
     keep = _placed({"time": np.isnat(times.wall), "site": site.isna(), "part": part.isna()}, value, table, row)
-    site, part, row = site[keep], part[keep], row[keep]
-    times = Times(times.wall[keep], times.offset[keep])
-    time, zone = resolve(times, [site.codes, part.codes], settings.timezone, table.notes)
-    past, future = ({c.name: table.numbers(c)[row] for c in columns} for columns in (layout.past, layout.future))
-    origin = np.zeros(len(row), dtype=np.int32)
-    return Records(site, part, unit[keep], country[keep], time, value[keep], past, future, zone, [table], origin, row)
+    keys = [site.codes[keep], part.codes[keep]]
+    time, zone = resolve(times.take(keep), keys, value[keep], settings.timezone, table.notes)
+    if zone and (time == NEVER).any():
+        keep, time = np.arange(len(row))[keep][time != NEVER], time[time != NEVER]
+    row = row[keep]
+
+    def covariates(columns: list[Column]) -> dict[str, np.ndarray]:
+        return {name: cells[row] for column in columns for name, cells in covariate_columns(table, column).items()}
+
+    return Records(
+        site=site[keep],
+        part=part[keep],
+        unit=unit[keep],
+        country=country[keep],
+        time=time,
+        value=value[keep],
+        past=covariates(layout.past),
+        future=covariates(layout.future),
+        zone=zone,
+        tables=[table],
+        table=np.zeros(len(row), dtype=np.int32),
+        row=row,
+    )
 
 
 def concatenate(pieces: list[Records]) -> Records:
+    """The records of several tables as one. Where the tables are in different zones, the times are shown in UTC."""
     if len(pieces) == 1:
         return pieces[0]
-    zoned = {piece.zone: piece.tables[0].name for piece in pieces if piece.zone or (piece.time % 86_400).any()}
-    if len(zoned) > 1:
+    zoned = {piece.zone: piece.tables[0].name for piece in pieces if piece.zone or (piece.time % DAY).any()}
+    if len(zoned) > 1 and None in zoned:
         raise UserError(f"Of {listed(zoned.values())}, only one has UTC offsets; set data.timezone for the other")
 
     def labels(name: str) -> pd.Categorical:
@@ -96,50 +125,42 @@ def concatenate(pieces: list[Records]) -> Records:
         value=array("value"),
         past=covariates("past"),
         future=covariates("future"),
-        zone=next(iter(zoned), None),
+        zone="UTC" if len(zoned) > 1 else next(iter(zoned), None),
         tables=[piece.tables[0] for piece in pieces],
         table=np.repeat(np.arange(len(pieces)), [len(piece.row) for piece in pieces]),
         row=array("row"),
     )
 
 
-def selected(table: Table, settings: DataSettings) -> Table:
-    """The rows that `data.where` keeps and `data.without` does not drop."""
-    if table.fault:
-        raise UnusableTable(table.fault)
-    for key, conditions in (("data.where", settings.where), ("data.without", settings.without)):
-        for name, wanted in conditions.items():
-            column, kept = table.find(name, key), conditions is settings.where
-            texts = [label(str(one)) for one in (wanted if isinstance(wanted, tuple | list) else [wanted])]
-            present = column.labels.categories
-            named = column.labels.isin(present[present.str.casefold().isin([text.casefold() for text in texts])])
-            if kept and not named.any():
-                given = ", ".join(texts)
-                raise UnusableTable(f"{key}: no row of {table.name} has {name}={given}; {choices(given, present)}")
-            if absent := [text for text in texts if text.casefold() not in present.str.casefold()]:
-                table.notes.append(f"{key}: no row has {name}={listed(absent)}")
-            rows = f"the {counted(int(named.sum()), 'row')} of {len(table):,} with {name}={listed(texts)}"
-            table.notes.append(f"{'Kept' if kept else 'Left out'} {rows}")
-            table = table.filter(named == kept)
-    if not len(table):
-        raise UnusableTable(f"{table.name} has no rows; give a table with data in it")
-    return table
-
-
-def _times(table: Table, layout: Layout, row: np.ndarray, settings: DataSettings) -> Times:
-    if layout.across == "times":
+def _times(table: Table, layout: Layout, row: np.ndarray, has_value: np.ndarray, settings: DataSettings) -> Times:
+    """Each record's time. The records run down one value column after another, and `row` has each one's row."""
+    width = len(layout.values)
+    if layout.across == "times" and not layout.time:
         periods = parse_times(pa.array(layout.periods), settings, table.notes)
-        if (unread := np.isnat(periods.wall)).any():
-            name = layout.values[unread.argmax()].name
+        if np.isnat(periods.wall).any():
+            name = layout.values[np.isnat(periods.wall).argmax()].name
             raise UserError(f"{table.name}: the heading {name!r} is not a date; correct it, or set data.time_format")
-        return periods.take(np.repeat(np.arange(len(layout.periods)), len(table)))
-    times = row_times(table, layout.time, settings)
-    if len(layout.values) > 1:
-        times = times.take(row)
-    if layout.across == "months":
-        months = np.repeat([MONTHS[words(column.name)] - 1 for column in layout.values], len(table))
-        return Times((times.wall.astype("datetime64[M]") + months).astype(SECONDS), times.offset)
-    return times
+        return periods.take(np.repeat(np.arange(width), len(table)))
+    if layout.across in (None, "sites", "parts"):
+        times = row_times(table, layout.time, settings, has_value.reshape(width, -1).max(axis=0))
+        return times if width == 1 else times.take(row)
+
+    # The header has one field of the time, and the rows the others. Set out as a long table, in the order in which
+    # people read it, they show where a fiscal year starts.
+    order = np.arange(len(row))
+    if layout.across == "times":
+        headings = Column("heading", pa.array(layout.periods))
+    else:
+        names = [words(one.name) if layout.across in ("months", "quarters") else one.name for one in layout.values]
+        headings = Column(layout.across[:-1], pa.array(names))
+        order = order.reshape(width, -1).T.ravel()
+    columns = [replace(column, cells=column.cells.take(row[order])) for column in layout.time]
+    columns.insert(
+        0 if layout.across == "times" else len(columns),
+        replace(headings, cells=headings.cells.take(order // len(table))),
+    )
+    long = replace(table, columns={}, rows=table.rows[row[order]])
+    return row_times(long, columns, settings, has_value[order]).take(np.argsort(order))
 
 
 def _stated_units(table: Table, layout: Layout, settings: DataSettings) -> pd.Categorical:
@@ -177,5 +198,8 @@ def _or_blank(labels: pd.Categorical) -> pd.Categorical:
 def _joined(labels: list[pd.Categorical]) -> pd.Categorical:
     if len(labels) == 1:
         return labels[0]
-    first, *rest = (pd.Series(one).astype("str") for one in labels)
-    return pd.Categorical(first.str.cat(rest, sep=" / "))
+    # A sector's own row leaves the subsector blank.
+    joined, *rest = (pd.Series(one).astype("str") for one in labels)
+    for finer in rest:
+        joined = (joined + LEVELS + finer).fillna(joined).fillna(finer)
+    return pd.Categorical(joined)

@@ -70,7 +70,9 @@ def _outline(grid: Grid, used: np.ndarray) -> Outline | None:
     titles = top[: start - height]
     title = "\n".join(cell for row in titles for cell in row if cell)
     if titles:
-        notes.append(f"Skipped {counted(len(titles), 'row')} above the {'header' if height else 'data'}: {quoted(title)}")
+        notes.append(
+            f"Skipped {counted(len(titles), 'row')} above the {'header' if height else 'data'}: {quoted(title)}"
+        )
     if height > 1:
         notes.append(f"Took rows {used[start - height] + 1} to {used[start - 1] + 1} as the header")
 

@@ -18,7 +18,15 @@ from fedcarbon.datasets.limits import CellLimit
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import YEAR, as_text, filled, trimmed, words
 from fedcarbon.datasets.tables.files import PARQUET, ZIP, File, read_files
-from fedcarbon.datasets.tables.grids import Grid, as_utf8, find_separator, frame_column, rows_grid, sheet_grids, text_grid
+from fedcarbon.datasets.tables.grids import (
+    Grid,
+    as_utf8,
+    find_separator,
+    frame_column,
+    rows_grid,
+    sheet_grids,
+    text_grid,
+)
 from fedcarbon.datasets.tables.markup import is_markup, markup_tables
 from fedcarbon.datasets.tables.outline import Outline, find_outlines
 from fedcarbon.datasets.tables.spaced import is_spaced, spaced_rows

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -108,6 +109,21 @@ class Table:
         """The start of a message about one cell."""
         cell = quoted(column.cells[position].as_py())
         return f"{self.name}, row {self.rows[position]}, column {column.name!r}: {cell}"
+
+    def require(self, column: Column, is_right: np.ndarray, complaint: str) -> None:
+        """Refuses the first cell of the column that is not marked right, with the `complaint` after its place."""
+        if not is_right.all():
+            raise UserError(f"{self.locate(column, int(is_right.argmin()))} {complaint}")
+
+    def combinations(self, columns: Sequence[Column]) -> int:
+        """How many distinct rows these columns have."""
+        if len(columns) == 1:
+            return len(columns[0].distinct[1])
+        key = np.zeros(len(self), dtype=np.int64)
+        for column in columns:
+            codes, cells = column.distinct
+            key = pd.factorize(key * len(cells) + codes)[0]
+        return int(key.max(initial=0)) + 1
 
     def numbers(self, column: Column) -> np.ndarray:
         """A column as floats, with NaN where it is empty. Text in it is an error that names the row."""
