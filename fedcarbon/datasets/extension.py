@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.datasets.layouts.indicators import completed
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
 from fedcarbon.datasets.quantity import in_steps
 from fedcarbon.datasets.series import SiteSeries
@@ -32,7 +33,8 @@ def extend(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, notes: list[s
 
     def joined(was: pd.DataFrame, now: pd.DataFrame, times: pd.DatetimeIndex = index) -> pd.DataFrame:
         columns = sorted({*was, *now})
-        return now.reindex(times, columns=columns).fillna(was.reindex(times, columns=columns)).astype(float)
+        now, was = (completed(frame.reindex(times, columns=columns)) for frame in (now, was))
+        return now.fillna(was).astype(float)
 
     values = new.values.reindex(index).fillna(old.values.reindex(index))
     # A time's parts come from the same release as its total, so that they still add up.

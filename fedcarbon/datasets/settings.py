@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, PositiveInt
 
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.common.validation import Listed, Moment
+from fedcarbon.datasets.limits import DEFAULT_MEGABYTES
 
 Moments = Annotated[tuple[Moment, ...], Listed]
 Verdicts = dict[Annotated[str, BeforeValidator(str)], Moments] | Moments  # times or periods: by site, or for every site
-from fedcarbon.datasets.limits import DEFAULT_MEGABYTES
 
 
 @dataclass(frozen=True)
