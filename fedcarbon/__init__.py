@@ -8,11 +8,15 @@ from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
     from fedcarbon.api import compare, forecast, inspect, kaya, predict, reconcile, regress, run, scenario, tune, update
+    from fedcarbon.models.windowed.torch_model import TorchModel
     from fedcarbon.storage.results import Run
+    from fedcarbon.strategies.base import Strategy
 
 __version__ = "0.1.0"
 __all__ = [
     "Run",
+    "Strategy",
+    "TorchModel",
     "UserError",
     "compare",
     "forecast",
@@ -32,15 +36,17 @@ os.environ |= {
     "FLWR_TELEMETRY_ENABLED": "0",
     "FLWR_DISABLE_UPDATE_CHECK": "1",
     "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_HOMES = {"Run": "storage.results", "Strategy": "strategies.base", "TorchModel": "models.windowed.torch_model"}
 
 
 def __getattr__(name: str) -> object:
     """Loads the API on first use, so that `--help` and the workers do not pay for it."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("fedcarbon.storage.results" if name == "Run" else "fedcarbon.api"), name)
+    return getattr(import_module(f"fedcarbon.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from fedcarbon.aggregation.schema import Schema
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.errors import UserError
-from fedcarbon.job import Choice, Job, Mode
+from fedcarbon.job import Choice, Job, Mode, ValidationSettings
 from fedcarbon.models.base import Model
 from fedcarbon.privacy.settings import Privacy
 from fedcarbon.strategies.alone import Alone
@@ -52,6 +52,28 @@ class Algorithm:
     def robust(self) -> bool:
         """Whether the summed stages must withstand sites that lie."""
         return self.job.mode == "federated" and self.chosen_strategy.robust
+
+    @property
+    def validates(self) -> bool:
+        """Whether rows are held out to judge the rounds by."""
+        return "validation" in self.model.trains_with and self.job.validation.share > 0
+
+    @property
+    def sites_choose_round(self) -> bool:
+        """Whether each site keeps the round that is best for itself, as it is alone or may not report its loss."""
+        return not self.pools or not self.privacy.update_format(self.strategy).counts
+
+    def check_rounds(self) -> None:
+        """Raises `UserError` for a setting of the rounds that would be ignored, or that cannot work."""
+        job = self.job
+        asked = {f"client.{key}": key for key in ("batch", "epochs", "loss") if getattr(job.client, key)}
+        if job.validation.share and job.validation != ValidationSettings():
+            asked["validation.*"] = "validation"
+        for setting, needed in asked.items():
+            if needed not in self.model.trains_with:
+                raise UserError(f"model={job.model.name} does not take {setting}; leave it out, or use model=mlp")
+        if job.mode == "federated" and job.compression.active and self.privacy.hides_sites:
+            raise UserError(f"privacy={job.privacy.name} needs whole updates, so they cannot be compressed; drop one")
 
     def stages(self, task: Any) -> tuple[Stage, ...]:
         """The model's stages for `task`, in order."""

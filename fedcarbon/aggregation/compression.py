@@ -7,8 +7,9 @@ rounds each value at random to one of 2^bits even levels, without bias. Each arr
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
@@ -33,10 +34,6 @@ class Codec:
     def takes(self, array: Array) -> bool:
         """Whether this is an array to compress. A strategy's smaller arrays travel as they are."""
         return self.settings.active and array.shape == (self.size,) and array.dtype.kind == "f"
-
-    def bytes_of(self, array: Array) -> int:
-        """What the array takes on the wire."""
-        return sum(self._lengths) if self.takes(array) else array.nbytes
 
     def positions(self, values: Array) -> Array:
         """Of the values that are sent, ascending. NaN counts as the largest, so that the server can refuse it."""
@@ -99,8 +96,8 @@ class Compressed:
     """The server's step: asks the sites to compress their updates, and expands them before they are checked."""
 
     settings: Compression
-    phase: Literal["backtest", "final"]
     seed: int
+    phase: Callable[[], Any]  # gives the name of the present one
 
     def __call__(self, exchange: Exchange, proceed: Proceed) -> Result:
         rounds = {site: request for site, request in exchange.requests.items() if isinstance(request, Train)}
@@ -120,5 +117,5 @@ class Compressed:
         return proceed(replace(exchange, requests=requests, decode=decode))
 
     def _packing(self, site: str, number: int) -> Packing:
-        seed = generator(self.seed, "compression", site, self.phase, number).integers(10**8, 10**9)
-        return Packing(self.settings, self.phase, int(seed))
+        seed = generator(self.seed, "compression", site, self.phase(), number).integers(10**8, 10**9)
+        return Packing(self.settings, self.phase(), int(seed))

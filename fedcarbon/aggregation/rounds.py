@@ -15,6 +15,7 @@ LARGEST_WEIGHT = 1e4  # trained weights are of order one
 DIVERGED = "the weights diverged, so the last good model was kept; lower strategy.server_rate or model.learning_rate"
 # What a site reports beside its strategy's arrays.
 ROWS, STEPS, LOSS = "training rows", "training steps", "training loss"
+SECONDS = "simulated seconds"  # which a simulation's clock adds at the server
 COUNTS = {
     ROWS: ArraySpec((), low=1, whole=True, required=True),
     STEPS: ArraySpec((), low=1, whole=True, required=True),
@@ -66,7 +67,8 @@ class StrategyReducer:
         if not np.abs(state["weights"]).max() <= LARGEST_WEIGHT:
             raise InvalidResult(DIVERGED)
         loss = float((shares(updates) * [update.loss for update in updates.values()]).sum())
-        return Result(state, loss=loss if has_loss else None)
+        seconds = self.strategy.waited(self.state, state, updates)
+        return Result(state, loss=loss if has_loss else None, seconds=seconds or None)
 
 
 @dataclass(frozen=True)
@@ -91,5 +93,6 @@ class MeanUpdate(StrategyReducer, Sum):
 
 
 def _update(arrays: Arrays) -> Update:
-    own = {key: array for key, array in arrays.items() if key not in COUNTS}
-    return Update(own, int(arrays.get(ROWS, 1)), int(arrays.get(STEPS, 1)), float(arrays.get(LOSS, 0.0)))
+    own = {key: array for key, array in arrays.items() if key not in (*COUNTS, SECONDS)}
+    rows, steps = int(arrays.get(ROWS, 1)), int(arrays.get(STEPS, 1))
+    return Update(own, rows, steps, float(arrays.get(LOSS, 0.0)), float(arrays.get(SECONDS, 0.0)))

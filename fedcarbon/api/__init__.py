@@ -19,6 +19,7 @@ from fedcarbon.conf.settings import Settings, parse
 from fedcarbon.drivers import settings as regress_settings
 from fedcarbon.drivers.kaya import settings as kaya_settings
 from fedcarbon.drivers.scenarios import settings as scenario_settings
+from fedcarbon.experiments.logs import logged
 from fedcarbon.simulation import workers
 
 if TYPE_CHECKING:
@@ -26,28 +27,43 @@ if TYPE_CHECKING:
     from fedcarbon.api.inspection import Inspection
     from fedcarbon.drivers.results import Regression
     from fedcarbon.experiments.tune.command import Tuning
+    from fedcarbon.server.history import OnRound
     from fedcarbon.storage.results import Run
 
 
-def run(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]) -> Run:
+def run(
+    source: Source = None,
+    /,
+    *,
+    progress: Progress = quiet,
+    on_round: OnRound | None = None,
+    **options: Unpack[RunOptions],
+) -> Run:
     """Trains a model, backtests it, forecasts past the end of the data, and writes the report.
 
     Args:
         source: A frame, or the path of a file or folder. By default, what the `data` setting names.
         progress: Called with what is going on, and the share of it that is done.
-        options: The settings in docs/settings.md.
+        on_round: Called with each `Round` of training as it finishes. Returning `True` ends that fit's rounds.
+        options: The settings in docs/settings.md. `model` and `strategy` may be objects.
     """
     settings = parse(tree_of(source, options))
     if settings.run:
         raise UserError("run= is for `forecast` and `update`; leave it out to start a new run")
-    with _workers(settings) as pool:
+    with _workers(settings) as pool, logged(settings, progress, on_round) as told:
         from fedcarbon.api import forecasting
 
-        return forecasting.run(forecasting.Call(settings, frame_of(source), pool, progress))
+        return forecasting.run(forecasting.Call(settings, frame_of(source), pool, told))
 
 
 def update(
-    run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]
+    run: Run | str | Path,
+    source: Source = None,
+    /,
+    *,
+    progress: Progress = quiet,
+    on_round: OnRound | None = None,
+    **options: Unpack[RunOptions],
 ) -> Run:
     """Trains on from a saved run with appended or revised data, or new sites. The saved run is left as it is.
 
@@ -55,13 +71,14 @@ def update(
         run: The result of `run` or `update`, or its folder.
         source: The newer data, as a frame or a path. By default the saved run's files are read again.
         progress: Called with what is going on, and the share of it that is done.
+        on_round: As in `run`.
         options: Changes to the saved settings. Those that the model depends on are refused.
     """
     settings = continuing(run, tree_of(source, options))
-    with _workers(settings) as pool:
+    with _workers(settings) as pool, logged(settings, progress, on_round) as told:
         from fedcarbon.api import forecasting
 
-        return forecasting.update(forecasting.Call(settings, frame_of(source), pool, progress))
+        return forecasting.update(forecasting.Call(settings, frame_of(source), pool, told))
 
 
 def forecast(
@@ -205,4 +222,4 @@ def kaya(source: Source = None, /, **options: Any) -> Run:
 
 def _workers(settings: Settings) -> AbstractContextManager[list[workers.Worker]]:
     """Starts the workers, which do their imports while this process does its own and reads the data."""
-    return workers.started(settings, catalog.kind("model", settings.model.name).imports)
+    return workers.started(settings, catalog.build("model", settings.model).imports)

@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.conf.files import with_file
 from fedcarbon.conf.machines import MACHINE_KEYS
+from fedcarbon.conf.objects import OBJECT
 from fedcarbon.conf.settings import Settings, Tree, merge, parse, resolved
 
 if TYPE_CHECKING:
     import pandas as pd
+    from flwr.serverapp.strategy import Strategy as FlowerStrategy
 
+    from fedcarbon.models.base import Model
     from fedcarbon.storage.results import Run
+    from fedcarbon.strategies.base import Strategy
 
     Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 
@@ -33,6 +38,11 @@ _FREE = {
     "participation",
     "holdout",
     "conditions",
+    "clock",
+    "compression",
+    "client",
+    "validation",
+    "log",
     "quorum",
     "deadline",
     "privacy",  # its budget may be raised; the saved model's account refuses what would void its bound
@@ -42,15 +52,22 @@ _FREE = {
 class RunOptions(TypedDict, total=False):
     """The settings of a forecasting run. See docs/settings.md."""
 
+    config: str | os.PathLike[str]
     data: str | Mapping[str, Any]
-    model: str | Mapping[str, Any]
-    strategy: str | Mapping[str, Any]
+    model: str | Mapping[str, Any] | Model
+    strategy: str | Mapping[str, Any] | Strategy | FlowerStrategy
     privacy: str | Mapping[str, Any]
     mode: Literal["federated", "local", "centralized"]
     rounds: int
+    client: Mapping[str, Any]
+    validation: Mapping[str, Any]
+    compression: Mapping[str, Any]
     participation: float
     holdout: Sequence[str]
     conditions: Mapping[str, Any]
+    clock: Mapping[str, float]
+    partition: Mapping[str, float]
+    log: Mapping[str, str | os.PathLike[str]]
     horizon: int
     until: str | int
     test_start: str
@@ -80,7 +97,7 @@ def tree_of(source: Source, options: Mapping[str, Any]) -> Tree:
         if "." in name:
             group, key = name.split(".", 1)
             raise UserError(f"in Python, {name} is written as {group}={{{key!r}: ...}}")
-    tree = merge({}, _with_paths_as_text(options))
+    tree = with_file(_with_paths_as_text(options))
     if isinstance(source, str | os.PathLike):
         return merge(tree, {"data": {"path": os.fspath(source)}})
     return tree if source is None else merge(tree, {"data": {"source": "frame", "path": None}})
@@ -103,13 +120,29 @@ def continuing(run: Run | str | Path, changes: Tree) -> Settings:
     from fedcarbon.storage.results import Run
 
     saved = {key: value for key, value in Run(folder).settings.items() if key not in MACHINE_KEYS}
-    saved["conditions"] = {}
+    saved["conditions"], saved["log"] = {}, {}
+    for group in "model", "strategy":
+        saved[group] = _passed_again(group, saved.get(group, {}), changes.get(group) or {})
     if "hierarchy" in changes:
         saved["hierarchy"] = {}  # a new one replaces the old
     settings = parse(merge(saved, changes | {"run": str(folder)}))
+    if settings.partition.clients:
+        raise UserError("a run with partition.clients has made-up sites, which no newer data continues; run again")
     was, now = resolved(parse(saved)), resolved(settings)
     fixed = [key for key in now if key not in _FREE and now[key] != was[key]]
     fixed += [f"data.{key}" for key in ("country", "past", "future") if now["data"][key] != was["data"][key]]
     if fixed:
         raise UserError(f"{fixed[0]} is fixed by the saved run; leave it out, or start a new run")
     return settings
+
+
+def _passed_again(group: str, saved: Tree, given: Tree) -> Tree:
+    """A saved entry, with the object in place of its fingerprint if it was one and the user has passed it again.
+
+    The code may have changed in ways that do no harm. A saved module checks by itself that it computes the same.
+    """
+    if OBJECT not in saved or OBJECT not in given:
+        return saved
+    if given["name"] != saved["name"]:
+        raise UserError(f"the run was trained with the {group} {saved['name']!r}; pass that, not {given['name']!r}")
+    return saved | {OBJECT: given[OBJECT]}

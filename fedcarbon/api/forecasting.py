@@ -31,6 +31,7 @@ from fedcarbon.evaluation import hierarchy
 from fedcarbon.server.forecasting import Outcome, SharedModel
 from fedcarbon.simulation.federation import arrange, simulate
 from fedcarbon.simulation.late import factors_among
+from fedcarbon.simulation.partition import partitioned
 from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.folder import building, checkpoint_in
 from fedcarbon.storage.results import Run
@@ -47,7 +48,9 @@ class Call:
 
 
 def run(call: Call) -> Run:
-    return _train(call, "run", load(call.settings.data, call.frame), None)
+    settings = call.settings
+    panel, test_start = partitioned(load(settings.data, call.frame), settings.partition, settings)
+    return _train(replace(call, settings=replace(settings, test_start=test_start)), "run", panel, None)
 
 
 def update(call: Call) -> Run:

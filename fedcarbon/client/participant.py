@@ -5,25 +5,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fedcarbon import __version__
 from fedcarbon.aggregation import messages
 from fedcarbon.aggregation.factors import factor_stage
+from fedcarbon.aggregation.losses import VALIDATION
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.algorithm import Resolver
 from fedcarbon.client.data import ClientData, Fitted
 from fedcarbon.client.gate import Gate
-from fedcarbon.client.round_state import RoundState, RoundStates
+from fedcarbon.client.round_state import RoundStates
 from fedcarbon.client.site import SiteFiles
 from fedcarbon.client.stage_cache import StageOutput, cached
+from fedcarbon.client.training import SiteTraining
 from fedcarbon.common.errors import UserError
 from fedcarbon.models.base import Learner
 from fedcarbon.privacy.filter import PrivacyFilter
 from fedcarbon.privacy.ledger import BudgetLedger
-from fedcarbon.state import Array, Arrays, convert
-from fedcarbon.training.trainer import LocalTrainer
+from fedcarbon.state import Arrays, convert
 
 
 @dataclass
@@ -78,13 +77,16 @@ class Participant:
                 stage = self._stages[request.stage]
                 return self._offer(stage.given(self.state.results), self._compute(stage))
             case messages.Train():
-                return self._train(request)
+                update_format = self._algorithm.privacy.update_format(self._algorithm.strategy)
+                return messages.Contribution(update_format.encode(self._rounds.train(request)))
+            case messages.Measure():
+                return self._offer(VALIDATION, self._rounds.measure(request))
             case messages.Evaluate():
                 return self._offer(self.data.score_stage, self.data.evaluate(request, self.fitted))
             case messages.ShareSurprises():
                 return self._offer(factor_stage(request.factors), self.data.surprises(request, self.fitted))
             case messages.Initialize():
-                return messages.Weights(self._learner.objective().initial_weights())
+                return self._rounds.initialize()
             case messages.Conclude():
                 self.data.conclude(request, self.fitted)
                 return messages.Readiness(tuple(self._training), {})
@@ -96,7 +98,7 @@ class Participant:
         algorithm.check()
         state.setup = replace(state.setup, task=convert(self.data.task_type, state.setup.task))
         self._training, refused = self.data.training(algorithm, state.setup)
-        self.state, self._algorithm, self._strategy = state, algorithm, algorithm.strategy
+        self.state, self._algorithm = state, algorithm
         self._stages = {stage.name: stage for stage in algorithm.stages(state.setup.task)}
         self._adopt(state.learner)
         return messages.Readiness(tuple(self._training), refused)
@@ -113,7 +115,7 @@ class Participant:
         for name, result in pending.results.items():
             stage = self._stages[name]
             if stage == ROUNDS:
-                result = Result({"weights": self._personalize(result.arrays)})
+                result = Result(self._rounds.finish(result.arrays))
             elif name not in self.state.done:
                 self._compute(stage)
             if not stage.local:
@@ -122,7 +124,7 @@ class Participant:
     @property
     def fitted(self) -> Fitted:
         """The fit, once all its stages have their results."""
-        setup, memory = self.state.setup, self._last_round_state().memory
+        setup, memory = self.state.setup, self._rounds.final_state().memory
         return Fitted(self._algorithm, setup.task, tuple(self._training), self._learner, self.state.results, memory)
 
     def _offer(self, stage: Stage, statistics: Arrays) -> messages.Contribution:
@@ -154,30 +156,6 @@ class Participant:
         self._learner: Learner = self._algorithm.model.learner(self.state.setup.task, histories, saved)
         self.state.learner = self._learner.state
 
-    def _train(self, request: messages.Train) -> messages.Contribution:
-        phase = self.state.setup.phase
-        kept = self._round_states.before(phase.name, request.round)
-        trainer = replace(self._trainer(kept, request.round, phase.rounds), effort=request.effort)
-        update, kept.memory = self._strategy.train(request.broadcast, kept.memory, trainer)
-        self._round_states.keep(kept, request.round)
-        return messages.Contribution(self._algorithm.privacy.update_format(self._strategy).encode(update))
-
-    def _personalize(self, broadcast: Arrays) -> Array:
-        """The weights that this participant forecasts with, after any rounds of fine-tuning."""
-        kept, shared_rounds = self._last_round_state(), self.state.setup.phase.rounds
-        weights = self._strategy.personalize(broadcast, kept.memory)
-        rounds = shared_rounds + self._strategy.finetune
-        for number in range(shared_rounds + 1, rounds + 1):
-            weights = self._trainer(kept, number, rounds).train(weights, track="finetune").weights
-        return weights.astype(np.float32)
-
-    def _last_round_state(self) -> RoundState:
-        phase = self.state.setup.phase
-        return self._round_states.before(phase.name, phase.rounds + 1)
-
-    def _trainer(self, kept: RoundState, number: int, rounds: int) -> LocalTrainer:
-        """The learning rate holds for the first half of the rounds, and then falls towards zero."""
-        setup = self.state.setup
-        rate_scale = setup.phase.rate_scale * min(1.0, 2 * (1 - (number - 1) / rounds))
-        occasion = self.name, setup.phase.name, number
-        return LocalTrainer(self._learner.objective(), kept.optimizers, rate_scale, setup.task.seed, occasion)
+    @property
+    def _rounds(self) -> SiteTraining:
+        return SiteTraining(self.name, self._algorithm, self.state.setup, self._learner, self._round_states)

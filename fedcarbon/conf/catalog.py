@@ -16,6 +16,7 @@ from typing import Any
 
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.validation import validate
+from fedcarbon.conf import objects
 from fedcarbon.job import Choice
 
 
@@ -57,6 +58,27 @@ def kind(group: str, name: str) -> Any:
     return _resolve(entry(group, name).get("_target_"), group, name)
 
 
+def entry_for(group: str, value: object) -> dict[str, Any]:
+    """The settings for a `model` or `strategy` that is given as an object.
+
+    One of our own classes becomes its entry with options, which a saved run can build again by itself.
+    """
+    value = objects.checked(group, value)
+    target, names = f"{type(value).__module__}.{type(value).__qualname__}", _files([Path(__file__).parent], group)
+    options = objects.options_of(value)
+    entries_of_class = {name: own for name in names if (own := entry(group, name)).pop("_target_", None) == target}
+    if not entries_of_class:
+        name = objects.label(value)
+        return {"name": f"own {name}" if name in entries(group) else name, objects.OBJECT: objects.Supplied.of(value)}
+
+    def differences(name: str) -> dict[str, Any]:
+        defaults = objects.options_of(build(group, Choice(name)))
+        return {key: item for key, item in options.items() if item != defaults[key]}
+
+    name = min(entries_of_class, key=lambda name: len(differences(name)))
+    return {"name": name, **differences(name)}
+
+
 def check_contract(group: str, name: str, contract: type) -> None:
     """For the author of an entry, who would otherwise hear of the mistake from every site."""
     found, file = kind(group, name), entries(group)[name]
@@ -78,5 +100,7 @@ def _resolve(target: object, group: str, name: str) -> Any:
 
 def build(group: str, choice: Choice) -> Any:
     """The entry's class, with its own options and then the user's."""
+    if objects.OBJECT in choice.options:
+        return objects.build(group, choice)
     options = entry(group, choice.name)
     return validate(_resolve(options.pop("_target_", None), group, choice.name), options | choice.options, f"{group}.")

@@ -1,14 +1,17 @@
 """The settings of a command on one machine: the job, and where its data and results are."""
 
 import pkgutil
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
 
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.validation import validate
-from fedcarbon.conf import catalog
+from fedcarbon.conf import catalog, objects
+from fedcarbon.conf.clock import ClockSettings
 from fedcarbon.conf.conditions import Conditions
+from fedcarbon.conf.logs import LogSettings
 from fedcarbon.conf.machines import Machines
+from fedcarbon.conf.partition import PartitionSettings
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.job import Choice, Job
 
@@ -21,9 +24,16 @@ Tree = dict[str, Any]
 class Settings(Machines, Job):
     data: DataSettings = field(default_factory=DataSettings)
     conditions: Conditions = field(default_factory=Conditions)
+    clock: ClockSettings = field(default_factory=ClockSettings)
+    partition: PartitionSettings = field(default_factory=PartitionSettings)
+    log: LogSettings = field(default_factory=LogSettings)
     hierarchy: dict[str, tuple[str, ...]] = field(default_factory=dict)
     output: str | None = None
     run: str | None = None
+
+    def anywhere(self) -> Self:
+        """The same settings on the default machines, and without logs."""
+        return replace(super().anywhere(), log=LogSettings())
 
     @property
     def job(self) -> Job:
@@ -31,9 +41,12 @@ class Settings(Machines, Job):
 
 
 def merge(base: Tree, changes: Tree) -> Tree:
-    """A group's entry may be given by its name alone. Choosing another entry drops the options of the last."""
+    """A group's entry may be given by its name alone, or as an object. Another entry drops the options of the last."""
     merged = dict(base)
     for key, change in changes.items():
+        if key in _CONTRACTS and not isinstance(change, str | dict | None):
+            merged[key] = catalog.entry_for(key, change)
+            continue
         if key in (*GROUPS, "data") and not isinstance(change, str | dict | None):
             first = "; a frame or a path goes first, without a keyword" * (key == "data")
             raise UserError(f"{key}= takes one name, or keys with their values{first}")
@@ -44,7 +57,7 @@ def merge(base: Tree, changes: Tree) -> Tree:
         old = merged.get(key)
         if isinstance(change, dict) and isinstance(old, dict):
             renamed = key in GROUPS and "name" in old and change.get("name", old["name"]) != old["name"]
-            change = change if renamed else old | change
+            change = change if renamed or (key in _CONTRACTS and objects.OBJECT in change) else old | change
         merged[key] = change
     return merged
 
@@ -68,10 +81,23 @@ def parse(tree: Tree) -> Settings:
     if settings.privacy.name == defaults.privacy.name and (idle := [*settings.privacy.options]):
         raise UserError(f"privacy.{idle[0]} does nothing with privacy=none; set privacy=dp, secagg or secagg_dp too")
     for group, contract in _CONTRACTS.items():
-        catalog.check_contract(group, getattr(settings, group).name, pkgutil.resolve_name(contract))
+        if objects.OBJECT not in getattr(settings, group).options:
+            catalog.check_contract(group, getattr(settings, group).name, pkgutil.resolve_name(contract))
     for group in GROUPS:
         catalog.build(group, getattr(settings, group))
     return settings
+
+
+def flattened(tree: Tree, depth: int) -> Tree:
+    """The tree with dotted keys, of up to `depth` names. A group's entry stands under the group's own name."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict) and depth > 1:
+            for name, item in flattened(value, depth - 1).items():
+                flat[key if name == "name" and key in GROUPS else f"{key}.{name}"] = item
+        else:
+            flat[key] = value
+    return flat
 
 
 def resolved(settings: Settings) -> Tree:
@@ -79,5 +105,10 @@ def resolved(settings: Settings) -> Tree:
     tree = asdict(settings)
     for group in GROUPS:
         choice = getattr(settings, group)
-        tree[group] = {"name": choice.name, **asdict(catalog.build(group, choice))}
+        built = catalog.build(group, choice)
+        if objects.OBJECT in choice.options:
+            options = {objects.OBJECT: choice.options[objects.OBJECT], **objects.options_of(built)}
+        else:
+            options = asdict(built)
+        tree[group] = {"name": choice.name, **options}
     return tree

@@ -74,7 +74,7 @@ def table(history: Mapping[str, Columns]) -> "pd.DataFrame":
     """A row for each phase and round."""
     import pandas as pd
 
-    rows = [(phase, *row) for phase, own in history.items() for row in zip(*map(own.get, COLUMNS), strict=True)]  # type: ignore[call-overload]
+    rows = [(phase, *row) for phase, own in history.items() for row in zip(*map(own.get, COLUMNS), strict=True)]
     return pd.DataFrame(rows, columns=["phase", *COLUMNS]).astype(dict.fromkeys(_COUNTS, "Int64"))
 
 

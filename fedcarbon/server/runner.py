@@ -1,24 +1,21 @@
 """Runs the stages that fit a model, and keeps the checkpoint up to date."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
+from fedcarbon.aggregation.compression import Compressed
 from fedcarbon.aggregation.federation import Federation
-from fedcarbon.aggregation.messages import Compute, Contribute, Initialize, Phase, Prepare, PrivacySpec, Train
+from fedcarbon.aggregation.messages import Compute, Contribute, Phase, Prepare, PrivacySpec
 from fedcarbon.aggregation.path import Exchange, ServerStep, aggregate
-from fedcarbon.aggregation.reducers import InvalidResult, Result, TooFewSites
+from fedcarbon.aggregation.reducers import Result
 from fedcarbon.aggregation.robust import WithoutOutliers
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.algorithm import Algorithm
 from fedcarbon.common.errors import UserError
-from fedcarbon.common.seeds import generator
 from fedcarbon.privacy.spending import ServerContext
 from fedcarbon.server.checkpoint import Checkpoint
-from fedcarbon.state import Array
+from fedcarbon.server.rounds import RoundLoop
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,8 @@ class StageRunner:
         self.checkpoint.begin(phase.name)
         self._prepare(Prepare(self.algorithm.job, self.checkpoint.task, phase))
         stages = self.algorithm.stages(self.checkpoint.task)
+        if ROUNDS in stages:
+            self.algorithm.check_rounds()
         for done, stage in enumerate(stages):
             self.federation.progress(f"{phase.name} fit: {stage.name}", done / len(stages))
             if stage == ROUNDS:
@@ -64,28 +63,9 @@ class StageRunner:
         self.federation.announce(stage.name, lambda _: results[stage.name])
 
     def _train(self, phase: Phase) -> None:
-        checkpoint, strategy = self.checkpoint, self.algorithm.strategy
-        strategy.check(self.algorithm.sample_size(len(self._contributors)))
-        checkpoint.state = checkpoint.state or strategy.start(self._initial_weights())
-        update_format = self.algorithm.privacy.update_format(strategy)
-        for number in range(checkpoint.round + 1, phase.rounds + 1):
-            sites = self._sample(phase, number)
-            requests = {site: Train(number, strategy.broadcast(checkpoint.state, site)) for site in sites}
-            stage = update_format.stage(strategy, checkpoint.state)
-            try:
-                result = self._aggregate(stage, requests, f"round {number}", essential=False)
-            except TooFewSites as few:
-                checkpoint.ledger.note(f"round {number}: only {few.sites} of {len(sites)} updates; the model was kept")
-            except InvalidResult as invalid:
-                checkpoint.ledger.note(str(invalid))
-            else:
-                checkpoint.state = result.arrays
-                self._record_loss(phase, number, result.loss)
-            checkpoint.round = number
-            self.save()
-            self.federation.progress(f"{phase.name} fit: round {number}", number / phase.rounds)
-        final = checkpoint.state
-        self.federation.announce(ROUNDS.name, lambda site: Result(strategy.broadcast(final, site)))
+        ask, contributors = self._aggregate, self._contributors
+        loop = RoundLoop(self.federation, self.algorithm, self.checkpoint, phase, contributors, ask, self.save)
+        self.federation.announce(ROUNDS.name, loop.run())
 
     def _aggregate(self, stage: Stage, requests: Mapping[str, Contribute], name: str, essential: bool = True) -> Result:
         spec = PrivacySpec(self.algorithm.job.privacy, f"{self.checkpoint.phase} fit, {name}")
@@ -95,7 +75,10 @@ class StageRunner:
     def _steps(self) -> list[ServerStep]:
         context = ServerContext(self.federation, self.checkpoint.privacy, self.save)
         robust = [WithoutOutliers(self.federation)] if self.algorithm.robust else []
-        return [*self.steps, *self.algorithm.privacy.server_steps(context), *robust]
+        job = self.algorithm.job
+        compresses = job.mode == "federated" and job.compression.active
+        compression = [Compressed(job.compression, job.seed, lambda: self.checkpoint.phase)] if compresses else []
+        return [*self.steps, *compression, *self.algorithm.privacy.server_steps(context), *robust]
 
     @property
     def _contributors(self) -> list[str]:
@@ -113,22 +96,3 @@ class StageRunner:
         self.algorithm.check(len(self._contributors))
         for note in refused:
             self.checkpoint.ledger.note(note)
-
-    def _sample(self, phase: Phase, number: int) -> list[str]:
-        names = self._contributors
-        order = generator(self.algorithm.job.seed, "sample", phase.name, number).permutation(len(names))
-        return sorted(names[at] for at in order[: self.algorithm.sample_size(len(names))])
-
-    def _record_loss(self, phase: Phase, number: int, loss: float | None) -> None:
-        """Earlier rounds that had no result get NaN."""
-        if loss is not None:
-            losses = self.checkpoint.ledger.losses.setdefault(phase.name, [])
-            losses += [math.nan] * (number - 1 - len(losses)) + [loss]
-
-    def _initial_weights(self) -> Array:
-        """Asks a site for them, which keeps PyTorch off the server. Every site draws the same ones from the seed."""
-        for name in self._contributors:
-            replies = self.federation.ask({name: Initialize()})
-            if replies:
-                return replies[name].weights.astype(np.float64)
-        raise UserError(f"no site could start training; {self.checkpoint.ledger.notes[-1]}")

@@ -66,8 +66,11 @@ class Fault:
         spoil, size = _FAULTS[self.conditions.fault], self.conditions.fault_size
         random = generator(self.seed, "fault", self.site, spec.release)
         arrays = dict(reply.arrays)
+        # Whole numbers are counts or positions, unless an update has nothing else, as a quantised one may.
+        has_floats = any(array.dtype.kind == "f" and array.ndim for array in arrays.values())
+        kinds = "iu" if isinstance(request, Train) and not has_floats else "f"
         for key, array in reply.arrays.items():
-            if array.dtype.kind == "f" and array.ndim and array.size:
+            if array.dtype.kind in kinds and array.ndim and array.size:
                 lie = spoil(array.astype(float), size, random)
                 if lie.shape == array.shape and not isinstance(request, Train):
                     lie = np.where(

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from fedcarbon.aggregation.path import ServerStep
 from fedcarbon.algorithm import Given
 from fedcarbon.client.participant import Participant
 from fedcarbon.client.series import series_participant
@@ -16,12 +17,15 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.seeds import generator
 from fedcarbon.conf.algorithms import algorithm_of
+from fedcarbon.conf.clock import ClockSettings
+from fedcarbon.conf.objects import OBJECT
 from fedcarbon.conf.settings import Settings
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Job
 from fedcarbon.server.app import Workflow, server_app
 from fedcarbon.server.forecasting import ForecastWorkflow
 from fedcarbon.server.handshake import window_of
+from fedcarbon.simulation.clock import Clock
 from fedcarbon.simulation.faults import Fault, Unreliability
 from fedcarbon.simulation.grid import ResidentGrid
 from fedcarbon.simulation.workers import Worker
@@ -48,6 +52,8 @@ def arrange(
         job, sites = replace(job, test_start=start.isoformat()), _shortened(sites, start, conditions.history, job.seed)
     algorithm = algorithm_of(job)
     algorithm.model.check()
+    if saved and OBJECT in job.model.options:  # which refuses an object that is not the saved run's
+        algorithm.model.restore(next(iter(saved.values())).forecaster)
     groups: dict[str, list[SiteSeries]] = {}
     for site in sites:
         pooled = job.mode == "centralized" and site.name not in job.holdout
@@ -59,8 +65,13 @@ def arrange(
     for at in generator(job.seed, "faulty").permutation(len(contributors))[: conditions.faulty]:
         member = members[contributors[at]]
         member.gate = replace(member.gate, steps=(Fault(conditions, job.seed, member.name),))
-    steps = (Unreliability(conditions, job.seed),) if conditions.dropout or conditions.stragglers else ()
-    workflow = ForecastWorkflow(algorithm, steps=steps, fingerprints={"the simulated conditions": repr(conditions)})
+    steps: list[ServerStep] = (
+        [Unreliability(conditions, job.seed)] if conditions.dropout or conditions.stragglers else []
+    )
+    if not algorithm.privacy.hides_sites:  # which keeps the sites' steps from the server
+        steps.append(Clock.of(settings.clock, list(members), job.seed, connected=job.mode == "federated"))
+    simulated = repr(conditions) + (repr(settings.clock) if settings.clock != ClockSettings() else "")
+    workflow = ForecastWorkflow(algorithm, steps=tuple(steps), fingerprints={"the simulated conditions": simulated})
     return workflow, list(members.values())
 
 
@@ -79,10 +90,12 @@ def simulate(workflow: Workflow[R], members: Sequence[Participant], workers: Seq
 
 def _shortened(sites: Sequence[SiteSeries], start: datetime, least: float, seed: int) -> list[SiteSeries]:
     """The sites, each with only the latest share of what it had before `start`."""
-    shortened, shares = [], generator(seed, "history").permutation(np.linspace(least, 1, len(sites)))
-    for site, share in zip(sites, shares, strict=True):
-        dropped = int((1 - share) * site.position(start))
-        first = dropped + int(site.values.iloc[dropped:].notna().argmax())
-        frames = {name: getattr(site, name).iloc[first:] for name in ("values", "parts", "past", "future")}
-        shortened.append(replace(site, **frames))
-    return shortened
+    shares = generator(seed, "history").permutation(np.linspace(least, 1, len(sites)))
+    return [since(site, int((1 - share) * site.position(start))) for site, share in zip(sites, shares, strict=True)]
+
+
+def since(site: SiteSeries, dropped: int) -> SiteSeries:
+    """The site from its first observation after so many steps."""
+    first = dropped + int(site.values.iloc[dropped:].notna().argmax())
+    frames = {name: getattr(site, name).iloc[first:] for name in ("values", "parts", "past", "future")}
+    return replace(site, **frames)

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.simulation import pickling
 from fedcarbon.simulation.workers import MOST_BY_DEFAULT, Worker, WorkerLate, WorkerLost, cores, environment
 from fedcarbon.training.devices import Device
 
@@ -57,10 +58,12 @@ class Subprocess:
         process = self.process
         assert process.stdin and process.stdout
         limit, begun = min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), time.monotonic()
+        call = method, argument
+        pickled = pickling.dumps(call) if method == "admit" else pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
         alarm = threading.Timer(limit, process.kill)
         alarm.start()
         try:
-            pickle.dump((method, argument), process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.write(pickled)
             process.stdin.flush()
             result = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError) as error:

@@ -43,4 +43,4 @@ def cores() -> int:
 
 def environment() -> dict[str, str]:
     """What a worker on this machine needs, beyond this process's own variables."""
-    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(place or os.curdir for place in sys.path)}

@@ -1,7 +1,7 @@
 """The contract of a strategy. Its defaults are plain local training and plain addition of the combined update."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Protocol
 
@@ -23,6 +23,7 @@ class Update:
     rows: PositiveInt
     steps: PositiveInt
     loss: Annotated[FiniteFloat, Field(ge=0)]
+    seconds: float = 0.0  # from the request to its arrival, on a simulation's clock
 
 
 Updates = Mapping[str, Update]  # by participant, in name order
@@ -37,6 +38,7 @@ class Trained:
     rows: int
     steps: int
     loss: float
+    work: float  # the total weight of the gradients in the steps: their number, or more under SGD with momentum
 
     def update(self, **arrays: Array) -> Update:
         sent = {name: array.astype(np.float32) for name, array in arrays.items()}
@@ -57,7 +59,15 @@ class Trainer(Protocol):
 
     @property
     def head(self) -> Array:
-        """Marks the weights of the last layers."""
+        """Marks the weights of the personal layers, which are the last unless the model names others."""
+
+    @property
+    def normalization(self) -> Array:
+        """Marks the weights of the normalisation layers."""
+
+    @property
+    def rate(self) -> float:
+        """This round's learning rate."""
 
     @property
     def signature(self) -> Array:
@@ -68,6 +78,39 @@ class Trainer(Protocol):
 
     def train(self, weights: Array, correction: GradientCorrection = ..., track: str = ...) -> Trained:
         """One round of local steps. Each `track` has its own optimiser state."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The sites among which a strategy chooses for one round.
+
+    Attributes:
+        names: All that may train, in name order.
+        size: How many `participation` calls for.
+        random: Seeded for this round.
+        losses: Asks the named sites for their training loss at the present weights. Those that fail are left out.
+    """
+
+    names: Sequence[str]
+    size: int
+    random: np.random.Generator
+    losses: Callable[[Sequence[str]], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a strategy is to be used for.
+
+    Attributes:
+        rounds: Those that count towards the result.
+        sites, sampled: How many may train, and how many do in a round.
+        layers: The number of `personal` and of `normalization` weights, where that is known.
+    """
+
+    rounds: int
+    sites: int
+    sampled: int
+    layers: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -87,9 +130,17 @@ class Strategy(ABC):
     def check(self, participants: int) -> None:  # noqa: B027
         """Raises `UserError` if the rule cannot work with so few updates in a round."""
 
+    def caveat(self, plan: Plan) -> str:
+        """Why the rule would make no difference in this run, for its notes; empty if it would."""
+        return ""
+
     def start(self, weights: Array) -> Arrays:
         """The server's first state, from untrained weights."""
         return {"weights": weights}
+
+    def select(self, state: Arrays, cohort: Cohort) -> Sequence[str]:
+        """The sites that train in this round. By default they are drawn at random."""
+        return [cohort.names[at] for at in cohort.random.permutation(len(cohort.names))[: cohort.size]]
 
     def broadcast(self, state: Arrays, participant: str) -> Arrays:
         """What a participant is sent; it may be one that has never trained."""
@@ -102,6 +153,10 @@ class Strategy(ABC):
     @abstractmethod
     def aggregate(self, state: Arrays, updates: Updates) -> Arrays:
         """The next state. Updates have been checked for shape and finiteness."""
+
+    def waited(self, before: Arrays, after: Arrays, updates: Updates) -> float:
+        """The simulated seconds between the two states. By default the server waits for the slowest site."""
+        return max(update.seconds for update in updates.values())
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
         """One round at a site. Returns what it sends, and its next memory."""

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fedcarbon.state import Array, Arrays
-from fedcarbon.strategies.base import Strategy, Trainer, Update, Updates, by_site, mean_delta
+from fedcarbon.strategies.base import Plan, Strategy, Trainer, Update, Updates, by_site, mean_delta
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,13 @@ class Clustered(Strategy):
     by: Literal["signature", "updates"] = "signature"
     clusters: PositiveInt = 3
     warm_up: PositiveInt = 8  # rounds before the split
+
+    def caveat(self, plan: Plan) -> str:
+        if self.clusters == 1:
+            return "strategy.clusters=1, so this run is FedAvg"
+        if plan.rounds <= self.warm_up:
+            return f"the weights are from within strategy.warm_up={self.warm_up}, so they are FedAvg's; lower it"
+        return ""
 
     def broadcast(self, state: Arrays, participant: str) -> Arrays:
         group = state.get(f"group/{participant}")

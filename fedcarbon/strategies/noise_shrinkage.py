@@ -3,10 +3,11 @@
 The server sets t from the known noise. At t = 1 this is the strategy as it was, and at t = 0 it is `mode=local`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fedcarbon.state import Array, Arrays
-from fedcarbon.strategies.base import Strategy, Trainer, Update, Updates
+from fedcarbon.strategies.base import Cohort, Plan, Strategy, Trainer, Update, Updates
 
 TRUST = "trust"  # t, in a round's broadcast
 _KEPT = "kept"  # in a site's memory
@@ -23,6 +24,12 @@ class NoiseShrinkage(Strategy):
 
     def check(self, participants: int) -> None:
         self.inner.check(participants)
+
+    def caveat(self, plan: Plan) -> str:
+        return self.inner.caveat(plan)
+
+    def select(self, state: Arrays, cohort: Cohort) -> Sequence[str]:
+        return self.inner.select(state, cohort)
 
     def start(self, weights: Array) -> Arrays:
         return self.inner.start(weights)

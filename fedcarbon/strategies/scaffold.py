@@ -1,8 +1,8 @@
 """SCAFFOLD (Karimireddy et al., 2020): a site's gradients become g - c_k + c, where c = sum_k p_k c_k.
 
-Two things differ from the paper. Its option II recovers c_k, the site's mean gradient over a round, from the change
-in the weights, which holds only for plain SGD; under AdamW a site measures that mean directly, and the correction
-enters before Adam's scaling. And the server keeps every c_k, so a lost or refused update cannot put c out of step.
+c_k is the site's mean gradient over its last round. Under plain SGD that is the paper's option II, which recovers it
+from the change in the weights. Here it is measured directly, so that it also holds under AdamW, where the correction
+enters before Adam's scaling. The server keeps every c_k, so a lost or refused update cannot put c out of step.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """PyTorch modules whose weights come and go as one flat vector, which is what strategies work on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,6 +15,9 @@ from fedcarbon.training.devices import device
 def one_thread() -> Iterator[None]:
     """With more, the order of a sum, and so its last bits, would depend on the machine."""
     threads = torch.get_num_threads()
+    if threads == 1:
+        yield
+        return
     torch.set_num_threads(1)
     try:
         yield
@@ -22,21 +25,47 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def trainable(module: nn.Module) -> list[nn.Parameter]:
+    """The parameters that make up the flat vector, in its order."""
+    return [weight for weight in module.parameters() if weight.requires_grad]
+
+
+def small_start(module: nn.Module, random: np.random.Generator) -> Array:
+    """Weights uniform within 1 / sqrt(inputs), without biases. The last matrix is small, so outputs start near zero."""
+    weights = trainable(module)
+    bounds = [(weight.ndim > 1) * weight[0].numel() ** -0.5 for weight in weights]
+    bounds[np.flatnonzero(bounds)[-1]] *= 0.1
+    pieces = (random.uniform(-bound, bound, weight.numel()) for bound, weight in zip(bounds, weights, strict=True))
+    return np.concatenate([*pieces], dtype=np.float32)
+
+
 class FlatModule(nn.Module):
-    """The layers under the attribute `head` are the last ones, which a site may keep to itself."""
+    """A module whose trainable parameters are views of one vector.
+
+    The layers under the attribute `head` are the last ones, which a site may keep to itself.
+    """
 
     place: torch.device
 
     @contextmanager
-    def using(self, weights: Array) -> Iterator[None]:
-        """Puts the weights on the device that suits their number."""
-        if (place := device(len(weights))) != getattr(self, "place", None):
-            self.place, self._weights = place, [*self.to(place).parameters()]
+    def using(self, weights: Array) -> Iterator[Array]:
+        """Loads `weights`, on the device that suits their number, and gives the module's own copy of them.
+
+        On a CPU the parameters are that very array, so changing it in place changes them.
+        """
+        place = device(len(weights))
+        if place != getattr(self, "place", None):
+            self._move(place)
+        self.load(weights)
         with one_thread():
-            pieces = torch.tensor(weights, device=place).split([weight.numel() for weight in self._weights])
-            for weight, piece in zip(self._weights, pieces, strict=True):
-                weight.data.copy_(piece.view_as(weight))
-            yield
+            yield self._live
+
+    def load(self, weights: Array) -> None:
+        """Within `using`: makes the parameters equal to `weights`. That costs nothing for its own array on a CPU."""
+        if weights is not self._live:
+            self._live[:] = weights
+        if self._flat is not self._host:
+            self._flat.copy_(self._host)
 
     def tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, device=self.place)
@@ -44,15 +73,30 @@ class FlatModule(nn.Module):
     def loss_and_gradient(self, weights: Array, loss: Callable[[], Tensor]) -> tuple[float, Array]:
         """The loss at these weights, and its gradient."""
         with self.using(weights):
-            gradients = torch.autograd.grad(value := loss(), self._weights)
-        return value.item(), torch.cat([gradient.ravel() for gradient in gradients]).cpu().numpy()
+            value = loss()
+            return value.item(), self.flat_gradient(value)
+
+    def flat_gradient(self, output: Tensor, slope: Tensor | None = None) -> Array:
+        """Of a loss whose derivative by `output` is `slope`; or of `output` itself, if that is the loss."""
+        gradients = torch.autograd.grad(output, self._weights, slope, materialize_grads=True)
+        return torch.cat([gradient.ravel() for gradient in gradients]).cpu().numpy()
 
     def initial_weights(self, random: np.random.Generator) -> Array:
-        """Uniform within 1 / sqrt(inputs), without biases. The last matrix is small, so outputs start near zero."""
-        bounds = [(weight.ndim > 1) * weight[0].numel() ** -0.5 for weight in self.parameters()]
-        bounds[np.flatnonzero(bounds)[-1]] *= 0.1
-        pieces = (random.uniform(-bound, bound, w.numel()) for bound, w in zip(bounds, self.parameters(), strict=True))
-        return np.concatenate([*pieces], dtype=np.float32)
+        return small_start(self, random)
 
     def head_mask(self) -> Array:
-        return np.concatenate([np.full(w.numel(), name.startswith("head")) for name, w in self.named_parameters()])
+        return self.mask([weight for name, weight in self.named_parameters() if name.startswith("head")])
+
+    def mask(self, chosen: Collection[nn.Parameter]) -> Array:
+        """Marks the places of the `chosen` parameters in the flat vector."""
+        marked = set(map(id, chosen))
+        return np.concatenate([np.full(weight.numel(), id(weight) in marked) for weight in trainable(self)])
+
+    def _move(self, place: torch.device) -> None:
+        self.place, self._weights = place, trainable(self.to(place))
+        sizes = [weight.numel() for weight in self._weights]
+        # PyTorch's allocation, unlike NumPy's, is always aligned alike, and a matrix product's rounding depends on it.
+        self._host = torch.zeros(sum(sizes), dtype=torch.float32)
+        self._live, self._flat = self._host.numpy(), self._host.to(place)
+        for weight, piece in zip(self._weights, self._flat.split(sizes), strict=True):
+            weight.data = piece.view_as(weight)

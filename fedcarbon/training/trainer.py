@@ -1,67 +1,85 @@
-"""The one training loop: AdamW on a flat vector of weights.
+"""The one training loop."""
 
-It is written out because a strategy must be able to change the gradient and save the optimiser's state, and because
-PyTorch's optimisers add a second of imports to every process.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from fedcarbon.common.seeds import generator
+from fedcarbon.job import ClientSettings
 from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import GradientCorrection, Trained
-from fedcarbon.training.objective import Objective
+from fedcarbon.training.objective import Objective, optional
+from fedcarbon.training.optimizers import OPTIMIZERS
 
-BETAS = 0.8, 0.99  # short memories, since the weights jump at every aggregation
-EPSILON = 1e-8
+PROBED_BATCHES = 4  # on which a site estimates its training loss for a strategy
 _NONE = GradientCorrection()
 
 
 @dataclass(frozen=True)
 class LocalTrainer:
-    """Trains on `objective` for one round. `seed` and `occasion` together fix its batches."""
+    """Trains on `objective` for one round.
+
+    Attributes:
+        optimizers: Their state by track, which is updated in place.
+        rate_scale: The round's share of the learning rate.
+        seed, occasion: Together they fix the batches, and any dropout.
+        effort: The share of the round's steps that are taken.
+    """
 
     objective: Objective
-    optimizers: dict[str, Arrays]  # by track; updated in place
+    optimizers: dict[str, Arrays]
     rate_scale: float
     seed: int
     occasion: tuple[object, ...]
-    effort: float = 1.0  # the share of a round's steps that are taken
+    effort: float = 1.0
+    settings: ClientSettings = field(default_factory=ClientSettings)
 
     @property
     def head(self) -> Array:
         return self.objective.head
 
     @property
+    def normalization(self) -> Array:
+        return optional(self.objective).normalization
+
+    @property
     def signature(self) -> Array:
         return self.objective.signature
+
+    @property
+    def rate(self) -> float:
+        return self.rate_scale * (self.settings.lr or self.objective.learning_rate)
 
     def initial_weights(self) -> Array:
         return self.objective.initial_weights()
 
     @np.errstate(over="ignore", invalid="ignore")  # the server refuses what diverged, and says so
     def train(self, weights: Array, correction: GradientCorrection = _NONE, track: str = "shared") -> Trained:
-        """Adam (Kingma and Ba, 2015) with decoupled weight decay (Loshchilov and Hutter, 2019)."""
-        weights = weights.astype(np.float32)
-        zeros = np.zeros_like(weights)
-        moments = self.optimizers.get(track, {"first": zeros, "second": zeros, "count": np.array(0)})
-        first, second, count = moments["first"], moments["second"], int(moments["count"])
-        rate = self.rate_scale * self.objective.learning_rate
-        losses, total = [], zeros
-        batches = list(self.objective.batches(generator(self.seed, *self.occasion)))
-        for batch in batches[: max(1, round(self.effort * len(batches)))]:
-            loss, gradient = self.objective.gradient(weights, batch)
-            losses.append(loss)
-            total = total + gradient
-            if correction is not _NONE:
-                gradient = (gradient + correction.strength * (weights - correction.anchor) + correction.shift).astype(
-                    np.float32
-                )
-            count += 1
-            first = BETAS[0] * first + (1 - BETAS[0]) * gradient
-            second = BETAS[1] * second + (1 - BETAS[1]) * gradient**2
-            step = first / (1 - BETAS[0] ** count) / (np.sqrt(second / (1 - BETAS[1] ** count)) + EPSILON)
-            weights = weights * (1 - rate * self.objective.weight_decay) - rate * step
-        self.optimizers[track] = {"first": first, "second": second, "count": np.array(count)}
-        return Trained(weights, total / len(losses), self.objective.rows, len(losses), float(np.mean(losses)))
+        """Takes the round's steps from `weights`, which are left as they are."""
+        objective, random = self.objective, generator(self.seed, *self.occasion)
+        saved = self.optimizers.get(track, {})
+        optimizer = OPTIMIZERS[self.settings.optimizer](self.settings, self.rate, objective.weight_decay, saved)
+        batches = list(objective.batches(random))
+        losses, total = [], np.zeros(len(weights), np.float32)
+        with optional(objective).workspace(weights, random) as live:
+            for batch in batches[: max(1, round(self.effort * len(batches)))]:
+                loss, gradient = objective.gradient(live, batch)
+                losses.append(loss)
+                total += gradient
+                if correction is not _NONE:
+                    pull = correction.strength * (live - correction.anchor) if correction.strength else 0.0
+                    gradient = (gradient + pull + correction.shift).astype(np.float32)
+                optimizer.step(live, gradient)
+            trained = live.copy()
+        if optimizer.state:
+            self.optimizers[track] = optimizer.state
+        steps = len(losses)
+        return Trained(trained, total / steps, objective.rows, steps, float(np.mean(losses)), optimizer.work)
+
+    def loss(self, weights: Array) -> float:
+        """The training loss at `weights`, estimated on a few batches."""
+        random = generator(self.seed, *self.occasion, "loss")
+        batches = list(islice(self.objective.batches(random), PROBED_BATCHES))
+        with optional(self.objective).workspace(weights, random) as live:
+            return float(np.mean([self.objective.gradient(live, batch)[0] for batch in batches]))

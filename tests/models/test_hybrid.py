@@ -7,7 +7,8 @@ from panels import SMALL_HYBRID, single, table
 from fedcarbon.models.estimators.arima import Arima
 from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid import network
-from fedcarbon.training.trainer import BETAS, EPSILON, LocalTrainer
+from fedcarbon.training.optimizers import BETAS, EPSILON
+from fedcarbon.training.trainer import LocalTrainer
 
 
 def test_switching_off_any_part_changes_the_forecast(quick_run):

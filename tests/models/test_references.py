@@ -15,7 +15,10 @@ from fedcarbon.models.estimators.elm import HiddenLayer
 from fedcarbon.models.estimators.lssvm import lssvm
 from fedcarbon.models.ets import Smoother
 from fedcarbon.models.windowed.decomposition import BANDWIDTH_PENALTY, Decomposition, vmd
-from fedcarbon.models.windowed.network import ENCODERS, AbsoluteError
+from fedcarbon.models.windowed.network import ENCODERS
+from fedcarbon.models.windowed.objective import WindowObjective
+from fedcarbon.common.frequency import Frequency
+from fedcarbon.job import Task
 from fedcarbon.models.windowed.neural import Neural
 from fedcarbon.models.windowed.windows import WindowExamples, WindowRows
 
@@ -98,9 +101,12 @@ def test_a_networks_gradient_is_the_slope_of_its_absolute_error_on_known_targets
     *inputs, targets = (random.normal(size=(20, *shape)).astype(np.float32) for shape in ((5, 1), (3,), (2, 4), (2,)))
     targets[::3, 1] = np.nan
     examples = WindowExamples(WindowRows(*inputs, np.tile([1, 3], (20, 1))), targets)
-    objective, batch = AbsoluteError(Neural(encoder=encoder, hidden=4), examples, 1, 0), np.arange(20)
+    model, batch = Neural(encoder=encoder, hidden=4), np.arange(20)
+    network = model.network(examples.rows, Task(Frequency("day"), 3))
+    objective = WindowObjective(network, examples, model.inputs(examples.rows), [20], 0.1, 0.0, 1.0)
     weights = objective.initial_weights()
-    assert objective.gradient(0 * weights, batch)[0] == pytest.approx(np.nanmean(np.abs(targets)))
-    _, gradient = objective.gradient(weights, batch)
-    up, down = (objective.gradient(weights + step * gradient, batch)[0] for step in (0.01, -0.01))
+    with objective.workspace(weights, random):
+        assert objective.gradient(0 * weights, batch)[0] == pytest.approx(np.nanmean(np.abs(targets)))
+        _, gradient = objective.gradient(weights, batch)
+        up, down = (objective.gradient(weights + step * gradient, batch)[0] for step in (0.01, -0.01))
     assert (up - down) / 0.02 == pytest.approx(gradient @ gradient, rel=0.02)

@@ -22,7 +22,7 @@ WINDOWS = Stage("windows")  # in which each site makes its rows
 _PAIRS = 50_000  # of origin and lead, at a time
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Windowed(Model):
     window: Annotated[int, Field(ge=2, le=512)] | None = None  # by default two seasons, from 4 to 48 steps
     decomposition: Method | None = None

@@ -1,11 +1,11 @@
 """A site's series as unit-free rows: a window up to the origin, what is known of the target's time, and the move to it.
 
 Leads come in bands that double in length: 1, 2-3, 4-7 and so on. Each origin gives a row for one lead of each band, so
-the rows grow with the logarithm of the horizon.
+the rows grow with the logarithm of the horizon. A model that forecasts the whole horizon at once gets every lead.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fedcarbon.models.windowed.decomposition import Decomposition
 from fedcarbon.state import Array
 
 LONGEST = 12_000  # origins that are trained on
+MOST_TARGETS = 1_200_000  # of one site, where each origin has every lead
 LARGEST = 8.0  # of an input or a target, in typical moves
 STRETCH = 128  # steps that are decomposed at each origin, unless the window is longer
 PROFILE_SEASONS = 5
@@ -53,6 +54,8 @@ class WindowExamples:
 
     @classmethod
     def join(cls, sites: Sequence["WindowExamples"]) -> "WindowExamples":
+        if len(sites) == 1:
+            return sites[0]
         fields = zip(*((*vars(site.rows).values(), site.targets) for site in sites), strict=True)
         *rows, targets = map(np.concatenate, fields)
         return cls(WindowRows(*rows), targets)
@@ -76,6 +79,8 @@ class Windows:
     unit: float  # of the inputs
     moments: Array  # of the covariates
     fitted_to: float  # the time of the last training step, in seconds
+    every_lead: bool = field(default=False, kw_only=True)  # in its examples, or else one of each band
+    covariates: bool = field(default=True, kw_only=True)  # whether its rows have a `context` and an `ahead`
 
     @classmethod
     def fit(cls, history: SiteSeries, task: Task, width: int, decomposition: Decomposition | None) -> "Windows":
@@ -88,9 +93,14 @@ class Windows:
     def examples(self, history: SiteSeries) -> WindowExamples:
         horizon, seen = self.task.horizon, history.values.notna().to_numpy()
         origins = np.flatnonzero(seen)[-LONGEST:]
-        firsts = 2 ** np.arange(horizon.bit_length())
-        random = generator(self.task.seed, history.name, "leads")
-        leads = random.integers(firsts, np.minimum(2 * firsts, horizon + 1), (len(origins), len(firsts)))
+        leads: Array
+        if self.every_lead:
+            origins = origins[-(MOST_TARGETS // horizon) :]
+            leads = np.tile(np.arange(1, horizon + 1, dtype=np.int16), (len(origins), 1))
+        else:
+            firsts = 2 ** np.arange(horizon.bit_length())
+            random = generator(self.task.seed, history.name, "leads")
+            leads = random.integers(firsts, np.minimum(2 * firsts, horizon + 1), (len(origins), len(firsts)))
         _, adjusted = self.seasonality.split(history)
         actual = np.r_[np.where(seen, adjusted, np.nan), np.full(horizon, np.nan)][origins[:, None] + leads]
         targets = (actual - adjusted[origins, None]) / self.moves[leads - 1]
@@ -101,6 +111,9 @@ class Windows:
         task, now = self.task, origins[:, None]
         effect, adjusted = self.seasonality.split(series, task.horizon)
         x, then = adjusted / self.unit, now + leads
+        window = _bounded(self.window(x, origins))
+        if not self.covariates:
+            return WindowRows(window, np.empty((len(origins), 0)), np.empty((*leads.shape, 0)), leads)
         covariates = Covariates.of(series, task, self.moments)
         day_off = calendar_features(series, task.horizon, self.seasonality.holidays).day_off
         gaps = np.column_stack([moving_mean(x, span) - x for span in spans(task.frequency)])
@@ -108,14 +121,14 @@ class Windows:
         season = task.frequency.season
         profile = mean_by_phase(x - window_mean(x, season), season, PROFILE_SEASONS) * self.unit / self.moves[0]
         ahead = [
-            np.log2(leads) / 2,
+            np.log2(leads, dtype=float) / 2,
             profile[(now - (-leads % season)).clip(0)] - profile[now],  # how the season has lately differed
             _other_years(x, now, leads, task.frequency.per_year),
             (effect[then] - effect[now]) / self.unit / 2,
             day_off[then],
             covariates.future[then],
         ]
-        return WindowRows(_bounded(self.window(x, origins)), _bounded(context), _bounded(np.dstack(ahead)), leads)
+        return WindowRows(window, _bounded(context), _bounded(np.dstack(ahead)), leads)
 
     def window(self, x: Array, origins: Array) -> Array:
         if not self.decomposition:

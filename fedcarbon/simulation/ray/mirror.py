@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
+from fedcarbon.simulation import pickling
 from fedcarbon.state import replacing
 
 Place = tuple[str, ...]
@@ -71,12 +74,11 @@ def parcels(root: Path, written: Iterable[Path], deleted: Iterable[Path] = ()) -
 def dumps(value: object) -> bytes:
     """A pickle whose paths `loads` can move."""
 
-    class Pickler(pickle.Pickler):
+    class Pickler(cloudpickle.Pickler):
         def persistent_id(self, item: object) -> Place | None:
             return place_of(item) if isinstance(item, Path) else None
 
-    Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-    return stream.getvalue()
+    return pickling.dumps(value, Pickler)
 
 
 def loads(pickled: bytes, root: Path) -> Any:

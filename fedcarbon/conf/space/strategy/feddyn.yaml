@@ -1,0 +1,1 @@
+alpha: {low: 0.001, high: 1.0, log: true}
