@@ -34,7 +34,7 @@ class Interruption(KeyboardInterrupt):
 def results(folder):
     """All but the records of how the run went."""
     paths = (path for path in Path(folder).rglob("*") if path.is_file())
-    told = ("run.json", "report.html", "config.yaml", "sent.jsonl")
+    told = ("run.json", "report.html", "config.yaml", "sent.jsonl", "history.csv")
     return {path.relative_to(folder): path.read_bytes() for path in paths if path.name not in told}
 
 

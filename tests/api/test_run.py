@@ -25,6 +25,7 @@ from fedcarbon.models.estimators.arima import Arima
 def test_one_and_two_workers_write_the_same_bytes(quick_run):
     one, two = (quick_run(table(), workers=workers).folder for workers in (1, 2))
     files = [path.relative_to(one) for path in (*one.glob("*.csv"), *one.glob("model/**/*.safetensors"))]
+    files = [name for name in files if name.name != "history.csv"]  # which holds times
     assert len(files) == 8
     for name in files:
         assert (one / name).read_bytes() == (two / name).read_bytes(), name

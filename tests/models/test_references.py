@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
+from fedcarbon.common.frequency import Frequency
+from fedcarbon.job import Task
 from fedcarbon.models import grey
 from fedcarbon.models.estimators.elm import HiddenLayer
 from fedcarbon.models.estimators.lssvm import lssvm
 from fedcarbon.models.ets import Smoother
 from fedcarbon.models.windowed.decomposition import BANDWIDTH_PENALTY, Decomposition, vmd
 from fedcarbon.models.windowed.network import ENCODERS
-from fedcarbon.models.windowed.objective import WindowObjective
-from fedcarbon.common.frequency import Frequency
-from fedcarbon.job import Task
 from fedcarbon.models.windowed.neural import Neural
+from fedcarbon.models.windowed.objective import WindowObjective
 from fedcarbon.models.windowed.windows import WindowExamples, WindowRows
 
 STEPS = np.arange(256)

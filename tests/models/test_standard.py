@@ -30,9 +30,9 @@ def fitted(name, history, task, **options):
     for stage in model.stages(task):
         if stage == ROUNDS:
             trainer = LocalTrainer(learner.objective(), {}, 2.0, 0, ())
-            results[stage] = {"weights": trainer.train(trainer.objective.initial_weights()).weights}
+            results[stage.name] = {"weights": trainer.train(trainer.objective.initial_weights()).weights}
         else:
-            results[stage] = learner.step(stage, results)
+            results[stage.name] = learner.step(stage, results)
         # In deployment, each stage meets a fresh process.
         learner = model.learner(task, [history], state.unpack(Any, *state.pack(learner.state)))
     return learner.forecaster(history.name, results)

@@ -49,7 +49,7 @@ def offline(case, folder, variables, wrapper=()):
 
 def results(folder):
     files = [*folder.glob("*.csv"), *folder.glob("model/sites/*"), *folder.glob("sites/*/history*")]
-    return {path.relative_to(folder): path.read_bytes() for path in files}
+    return {path.relative_to(folder): path.read_bytes() for path in files if path.name != "history.csv"}
 
 
 @pytest.fixture(scope="module")
