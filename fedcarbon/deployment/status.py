@@ -16,7 +16,7 @@ from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
 from fedcarbon.deployment.server.control import connected
 from fedcarbon.deployment.server.progress import Standing
 from fedcarbon.deployment.server.service import expiry
-from fedcarbon.deployment.site.connection import Connection
+from fedcarbon.deployment.site.connection import Connection, reason_of
 from fedcarbon.deployment.site.home import Budget, Home
 from fedcarbon.deployment.ticket import RUNS
 
@@ -135,7 +135,8 @@ def _examine_site(kit: SiteKit, status: Status) -> None:
         with Connection(kit) as connection:
             connection.check_server()
     except httpx.HTTPError as error:
-        reason = str(error).partition("\n")[0]
-        raise UserError(f"no answer from {kit.address} ({reason}); check the server and any firewall") from None
+        raise UserError(
+            f"no answer from {kit.address} ({reason_of(error)}); check the server and any firewall"
+        ) from None
     if not kit.running:
         raise UserError(f"the site is not running; start it with `fedcarbon deploy site kit={kit.folder}`")

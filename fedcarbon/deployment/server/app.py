@@ -13,7 +13,7 @@ from fedcarbon.common.validation import validate
 from fedcarbon.deployment.logs import logging_as
 from fedcarbon.deployment.provisioning.kits import ServerKit
 from fedcarbon.deployment.provisioning.rosters import signed_roster
-from fedcarbon.deployment.server.control import connected
+from fedcarbon.deployment.server.control import Unreachable, connected
 from fedcarbon.deployment.server.coordinator import Coordinator
 from fedcarbon.deployment.server.run_config import RunConfig
 from fedcarbon.deployment.server.service import KIT_VARIABLE
@@ -30,6 +30,8 @@ def main(grid: Grid, context: Context) -> None:
         except (UserError, OSError, RunNotRunningException) as error:
             if isinstance(error, RunNotRunningException):
                 log.info("The run was stopped")
+            elif isinstance(error, Unreachable):
+                log.info("The run was interrupted, as the server has stopped")
             else:
                 log.error("The run failed: %s", error)
             logging.getLogger("flwr").disabled = True  # it would say the same again, with a traceback

@@ -3,7 +3,10 @@
 It takes the arguments of `flower-superlink`.
 """
 
+import logging
+import socket
 import threading
+from collections.abc import Callable
 
 import uvicorn
 from flwr.superlink.cli.flower_superlink import SuperLinkLifespan, _parse_superlink_lifespan_config
@@ -20,18 +23,33 @@ from fedcarbon.deployment.server.relay import Relay
 KEEP_ALIVE = 75  # seconds; longer than any client's, so that none sends a request as its connection is closed
 
 
+class _Server(uvicorn.Server):
+    """Calls `on_stop` as soon as it is told to stop, and so before it waits for the open requests."""
+
+    def __init__(self, config: uvicorn.Config, on_stop: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_stop = on_stop
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._on_stop()
+        await super().shutdown(sockets)
+
+
 def main() -> None:
     config = _parse_superlink_lifespan_config()
     flower = create_app(config, SuperLinkLifespan)
     state = flower.state.linkstate_factory.state()
+    relay = Relay(state)
     app = Starlette(
-        routes=[*Relay(state).routes, Mount("", flower)],
+        routes=[*relay.routes, Mount("", flower)],
         middleware=[Middleware(attendance.LogRefusals), Middleware(OperatorOnly)],
         lifespan=flower.router.lifespan_context,
     )
     app.state = flower.state  # in which Flower's check of a site's signature finds the keys
     threading.Thread(target=attendance.watch, args=[state], daemon=True).start()
-    uvicorn.run(
+    # `attendance` logs a refused sign-in in plainer words, and signing out twice is no error.
+    logging.getLogger("flwr").addFilter(lambda record: "activate-node]" not in record.getMessage())
+    settings = uvicorn.Config(
         app,
         host=config.host,
         port=config.port,
@@ -44,6 +62,12 @@ def main() -> None:
         log_config=None,
         access_log=False,
     )
+
+    def on_stop() -> None:
+        relay.close()
+        flower.state.superlink_lifespan.shutdown()  # ends SuperExec, which would complain of the closed port
+
+    _Server(settings, on_stop).run()
 
 
 if __name__ == "__main__":

@@ -56,11 +56,18 @@ class Relay:
         self._awaited: set[str] = set()  # the messages whose replies the ServerApp is waiting for
         self._all_answered = asyncio.Event()
         self._arriving: dict[str, Message] = {}  # replies whose objects may be on their way, by the message answered
+        self._closed = False
 
     @property
     def routes(self) -> list[Route]:
         endpoints = {EXCHANGE_ROUTE: self.exchange, PUSH_ROUTE: self.push, PULL_ROUTE: self.pull}
         return [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
+
+    def close(self) -> None:
+        """Ends the sites' waiting requests, so that the server can stop at once."""
+        self._closed = True
+        for event in self._mail.values():
+            event.set()
 
     async def exchange(self, request: Request) -> Response:
         """For a site: takes its reply, if it has one, and waits up to `LONG_POLL` seconds for its next message.
@@ -117,7 +124,7 @@ class Relay:
     async def _wait_for_message(self, node: int) -> Message | None:
         """It stops waiting if the node signs out or in again, as this request is then a dead process's."""
         session, end = self._session(node), time.monotonic() + LONG_POLL
-        while session and self._session(node) == session and time.monotonic() < end:
+        while session and self._session(node) == session and time.monotonic() < end and not self._closed:
             self._mail[node].clear()
             message = self._next_message(node, session)
             if message:

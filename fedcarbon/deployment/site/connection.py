@@ -124,8 +124,7 @@ class Connection(FleetHttpClient):
             yield
         except httpx.HTTPError as error:
             if not self._outage:
-                reason = str(error).partition("\n")[0] or "no answer"
-                log.warning("Waiting for the server at %s (%s)", self._kit.address, reason)
+                log.warning("Waiting for the server at %s (%s)", self._kit.address, reason_of(error))
             self._outage = min(LONGEST_PAUSE, self._outage * 1.5 or 0.5)
             time.sleep(self._outage)
 
@@ -133,3 +132,12 @@ class Connection(FleetHttpClient):
     def _node_file(self) -> Path:
         """SuperLink's number for the node while it may be signed in: as a link, which needs no block of a full disk."""
         return self._kit.state / "node"
+
+
+def reason_of(error: httpx.HTTPError) -> str:
+    """A few words on why a request failed."""
+    if not isinstance(error, httpx.HTTPStatusError):
+        return str(error) or "no answer"
+    if error.response.status_code == httpx.codes.UNAUTHORIZED:
+        return "it no longer knows this site, as after a restart"
+    return f"it answers {error.response.status_code} {error.response.reason_phrase}"
