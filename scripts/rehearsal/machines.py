@@ -139,6 +139,14 @@ class Machine:
         (link,) = json.loads(ip("-n", self.namespace, "-json", "-stats", "link", "show", "eth0"))
         return link["stats64"]["rx"]["bytes"], link["stats64"]["tx"]["bytes"]
 
+    def cpu_seconds(self) -> float:
+        """What its living processes, and the children that they have waited for, have used."""
+        ticks = 0
+        for process in self.processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                ticks += sum(map(int, Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def memory(self) -> int:
         """The bytes that its processes have allocated and touched."""
         total = 0

@@ -52,6 +52,7 @@ class Year:
             if number == 6:
                 halfway = [self._footprint(machine) for machine in watched]
         self._check_histories()
+        deployment.server.service.until(r"Z INFO server: update-\S+: finished, with a forecast at")
         for machine, before in zip(watched, halfway, strict=True):
             for kind, was, now in zip(("kit", "memory"), before, self._footprint(machine), strict=True):
                 check(now < GROWTH * was, f"{machine.name}'s {kind} went from {was / 1e6:.1f} to {now / 1e6:.1f} MB")

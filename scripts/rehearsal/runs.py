@@ -4,20 +4,21 @@ import signal
 import time
 from pathlib import Path
 
-from rehearsal.checks import check
+from rehearsal.checks import check, wait_for
 from rehearsal.deployment import Deployment
 from rehearsal.machines import FEDCARBON
 
 
 def run_unbroken(deployment: Deployment) -> None:
-    before, begun = deployment.server.traffic(), time.monotonic()
+    server, sites = deployment.server, deployment.sites
+    traffic, cpu, begun = server.traffic(), [one.cpu_seconds() for one in (server, *sites)], time.monotonic()
     deployment.start_run().succeed(deployment.limit)
-    seconds, (up, down) = (
-        time.monotonic() - begun,
-        (now - was for now, was in zip(deployment.server.traffic(), before, strict=True)),
-    )
-    info = deployment.info("first")
-    print(f"{len(deployment.sites)} sites, {info['exchanges']} exchanges, {seconds:.0f} s")
+    seconds, info = time.monotonic() - begun, deployment.info("first")
+    up, down = (now - was for now, was in zip(server.traffic(), traffic, strict=True))
+    wait_for(lambda: not server.runs("flwr-serverapp"), "the run's process to end")
+    used = [one.cpu_seconds() - was for one, was in zip((server, *sites), cpu, strict=True)]
+    print(f"{len(sites)} sites, {info['exchanges']} exchanges, {seconds:.0f} s")
+    print(f"CPU time: {used[0]:.0f} s at the server, {sum(used[1:]):.0f} s at the sites")
     print(f"Messages: {info['bytes_to_sites'] / 1e6:.2f} MB to sites, {info['bytes_from_sites'] / 1e6:.2f} MB back")
     print(f"On the wire, with TLS and polling: {down / 1e6:.2f} MB to sites, {up / 1e6:.2f} MB back")
 

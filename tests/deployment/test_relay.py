@@ -4,7 +4,6 @@ import os
 import socket
 from contextlib import suppress
 
-import httpx
 import numpy as np
 import pytest
 from flwr.app import ArrayRecord, Message, RecordDict
@@ -116,7 +115,7 @@ def test_a_site_gets_and_answers_only_its_own_messages(relayed):
     south.exchange(Message(content(9), reply_to=north.exchange(None)))
     assert relayed.answers(ids) == {}
     south._node = north._node
-    with pytest.raises(httpx.HTTPStatusError, match="401"):
+    with pytest.raises(Exception, match="401 Unauthorized"):
         south.exchange(None)
 
 

@@ -263,6 +263,11 @@ def test_a_site_on_another_protocol_says_who_has_to_upgrade(link, caplog, step, 
     assert advice in caplog.text
 
 
+def test_sites_of_another_release_with_the_same_protocol_take_part(link, monkeypatch):
+    monkeypatch.setattr("fedcarbon.client.participant.__version__", "9.9")
+    assert not link.run(NAIVE).info["deployment"]["no_forecast"]
+
+
 @pytest.mark.parametrize("route", ["query", "train.round"])
 def test_a_message_outside_the_protocol_is_declined_and_logged(link, route):
     assert "runs only fedcarbon" in link.ask(Describe(), route=route).error.reason

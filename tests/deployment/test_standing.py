@@ -5,6 +5,7 @@ import logging
 import os
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -16,8 +17,11 @@ from fedcarbon import UserError
 from fedcarbon.aggregation.messages import Describe
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.deployment import runs
+from fedcarbon.deployment.provisioning.kits import SiteKit
+from fedcarbon.deployment.site import service
 from fedcarbon.deployment.site.history import saved_in
-from fedcarbon.deployment.site.intake import own_panel, read_into_history
+from fedcarbon.deployment.site.home import Home
+from fedcarbon.deployment.site.intake import own_panel
 
 # ruff: noqa: F811
 SMALL = CLEAR | {"model": {"name": "mlp", "hidden": 4}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
@@ -32,6 +36,13 @@ def hand_out(link, first, stop):
 
 def update(link):
     return link.run(CLEAR, name="", earlier="latest")
+
+
+def start(home, data=None):
+    """What the site's service does with its data when it starts."""
+    kit = SiteKit(folder=home.folder, host="localhost", port=1, name=home.name, data=home.data)
+    with patch.object(Home, "of", lambda _: home):
+        service._with_data(kit, data)
 
 
 def days_held(home, run):
@@ -74,7 +85,9 @@ def test_a_site_with_a_bare_file_has_the_holidays_that_a_simulation_gives_it(tmp
 
 def test_a_run_tells_each_site_its_peers_and_the_site_logs_the_readers_notes(link, caplog):
     link.names = ["Georgia", "Ohio", "Texas"]
-    link.homes = {node: replace(home, name=name) for (node, home), name in zip(link.homes.items(), link.names, strict=True)}
+    link.homes = {
+        node: replace(home, name=name) for (node, home), name in zip(link.homes.items(), link.names, strict=True)
+    }
     with caplog.at_level(logging.INFO):
         link.run(NAIVE)
     assert saved_in(link.homes[2].results("first"), "Georgia").country is None
@@ -84,14 +97,19 @@ def test_a_run_tells_each_site_its_peers_and_the_site_logs_the_readers_notes(lin
 def test_a_site_that_missed_an_update_goes_on_from_its_last_with_all_that_it_has_read(link):
     home = link.homes[2]
     link.run(NAIVE)
-    hand_out(link, 200, 205)
-    read_into_history(home, home.data)  # as its service does when it starts
+    hand_out(link, 198, 205)
+    revised = pd.read_csv(home.data.path).eval("value = value * 1.01")
+    revised.to_csv(home.data.path, index=False)
+    start(home)
     link.away = {home.name}
     assert list(update(link).info["deployment"]["no_forecast"]) == [home.name]
     link.away = set()
     hand_out(link, 205, 210)
     last = update(link)
     assert [days_held(home, last) for home in link.homes.values()] == [210] * 3
+    assert list(saved_in(home.results(last.folder.name), home.name).values[198:205]) == pytest.approx(
+        list(revised["value"])
+    )
     own = fedcarbon.Run(home.results(last.folder.name)).info
     assert own["review"]["points"] == 3 and "goes on from first" in str(own["data"]["notes"])
 
@@ -110,7 +128,7 @@ def test_a_site_that_missed_a_new_run_keeps_its_history_but_not_a_model_of_anoth
 def test_a_file_with_only_the_new_day_can_be_read_at_a_restart_and_in_an_update(link):
     link.run(NAIVE)
     hand_out(link, 200, 201)
-    assert read_into_history(link.homes[2], link.homes[2].data)[2].series.values.count() == 201
+    start(link.homes[2])
     assert days_held(link.homes[2], update(link)) == 201
 
 
@@ -118,24 +136,29 @@ def test_a_wrong_file_that_was_corrected_leaves_no_trace(link):
     home = link.homes[2]
     link.run(NAIVE)
     before = saved_in(home.results("first"), home.name).values
-    pd.read_csv(link.homes[3].data.path).assign(site=home.name).to_csv(home.data.path, index=False)
-    read_into_history(home, home.data)
+    pd.read_csv(home.data.path).eval("value = value * 1.5").to_csv(wrong := home.folder / "wrong.csv", index=False)
+    start(home, DataSettings(path=str(wrong)))
     hand_out(link, 200, 210)
     assert saved_in(home.results(update(link).folder.name), home.name).values[:200].equals(before)
 
 
-def test_an_update_of_the_latest_resumes_or_on_newer_data_begins_again_and_loses_nothing(link):
-    link.run(NAIVE)
+def test_an_interrupted_update_of_the_latest_resumes_under_its_name(link):
+    link.run(SMALL)
     hand_out(link, 200, 203)
     interrupt(link, "evaluate.forecast", lambda: update(link))
     (name,) = runs.unfinished(link.folder / "runs")
     assert update(link).folder.name == name
-    hand_out(link, 203, 206)
-    interrupt(link, "evaluate.forecast", lambda: link.run(CLEAR | {"rounds": 9}, name="", earlier="latest"))
-    link.run(CLEAR, "named", earlier="first")  # which makes the interrupted one an update of another than the latest
-    hand_out(link, 206, 210)
-    last = update(link)
-    assert [days_held(home, last) for home in link.homes.values()] == [210] * 3
+
+
+def test_going_back_to_an_older_run_drops_the_revisions_made_since(link):
+    home = link.homes[2]
+    link.run(NAIVE)
+    pd.read_csv(home.data.path).tail(5).eval("value = value * 1.5").to_csv(home.data.path, index=False)
+    update(link)
+    hand_out(link, 200, 210)
+    link.run(CLEAR, "back", earlier="first")
+    first, back = (saved_in(home.results(name), home.name).values for name in ("first", "back"))
+    assert back[:200].equals(first) and back.count() == 210
 
 
 def test_a_scheduled_update_that_cannot_resume_begins_again(link):

@@ -16,7 +16,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Mount
 
 from fedcarbon.deployment.logs import logging_as
-from fedcarbon.deployment.server import attendance
+from fedcarbon.deployment.server import events
 from fedcarbon.deployment.server.access import IdentifyingProtocol, OperatorOnly
 from fedcarbon.deployment.server.relay import Relay
 
@@ -42,12 +42,12 @@ def main() -> None:
     relay = Relay(state)
     app = Starlette(
         routes=[*relay.routes, Mount("", flower)],
-        middleware=[Middleware(attendance.LogRefusals), Middleware(OperatorOnly)],
+        middleware=[Middleware(events.LogRefusals), Middleware(OperatorOnly)],
         lifespan=flower.router.lifespan_context,
     )
     app.state = flower.state  # in which Flower's check of a site's signature finds the keys
-    threading.Thread(target=attendance.watch, args=[state], daemon=True).start()
-    # `attendance` logs a refused sign-in in plainer words, and signing out twice is no error.
+    threading.Thread(target=events.Watch(state).run, daemon=True).start()
+    # `events` logs a refused sign-in in plainer words, and signing out twice is no error.
     logging.getLogger("flwr").addFilter(lambda record: "activate-node]" not in record.getMessage())
     settings = uvicorn.Config(
         app,

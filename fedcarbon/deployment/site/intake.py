@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from fedcarbon import state
 from fedcarbon.client.site import SavedSite
 from fedcarbon.common.errors import UserError, choices
-from fedcarbon.datasets.series import Panel
+from fedcarbon.datasets.series import Panel, SiteSeries
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
 from fedcarbon.deployment import runs
-from fedcarbon.deployment.site.history import History, saved_in
+from fedcarbon.deployment.site.history import History, saved_in, seconds
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.ticket import Ticket
 
@@ -42,12 +42,13 @@ class Intake:
     def read(cls, home: Home, data: DataSettings, ticket: Ticket) -> "Intake":
         """Reads the site's file for the run on `ticket`, and logs the reader's notes."""
         earlier = _own_earlier(home, ticket)
-        data, panel, history = read_into_history(home, data, ticket.sites, may_begin_again=not earlier)
+        data, panel, history = read_file(home, data, ticket.sites)
+        (new,), notes = panel.sites, list(panel.notes)
+        history.add(new, may_begin_again=not earlier)
         saved: dict[str, SavedSite] = {}
         if ticket.earlier:
-            before = saved_in(home.results(earlier), home.name) if earlier else None
-            series = history.completed(panel.sites[0], data.absent_parts == "zero", after=before)
-            panel = replace(panel, sites=(series,), notes=(*panel.notes, *_missed(ticket.earlier, earlier)))
+            notes += _missed(ticket.earlier, earlier)
+            panel = replace(panel, sites=(_with_history(history, new, earlier, notes),), notes=tuple(notes))
         if earlier:
             from fedcarbon.api.saved import SHARED, resume
             from fedcarbon.server.forecasting import SharedModel
@@ -63,19 +64,12 @@ class Intake:
         return Panel((self.series.series(),), self.source, self.synthetic, self.citation, self.notes)
 
 
-def read_into_history(
-    home: Home, data: DataSettings, federation: Sequence[str] = (), may_begin_again: bool = False
-) -> tuple[DataSettings, Panel, History]:
-    """Reads the site's file, and adds it to the site's history.
-
-    Returns:
-        The settings and the panel of `own_panel`, and the history.
-    """
-    history = History.open(home)
+def read_file(home: Home, data: DataSettings, federation: Sequence[str] = ()) -> tuple[DataSettings, Panel, History]:
+    """Returns the settings and the panel of `own_panel`, and the site's history before this file."""
+    history = History.open(home, data.absent_parts == "zero")
     if history.series and not data.frequency:
         data = replace(data, frequency=history.series.frequency)  # which a file with only the newest row cannot show
-    data, panel = own_panel(home.name, data, federation)
-    return data, panel, history.add(panel.sites[0], data.absent_parts == "zero", may_begin_again)
+    return *own_panel(home.name, data, federation), history
 
 
 def own_panel(name: str, data: DataSettings, federation: Sequence[str] = ()) -> tuple[DataSettings, Panel]:
@@ -117,6 +111,21 @@ def _own_earlier(home: Home, ticket: Ticket) -> str | None:
         return ticket.earlier
     chain = [run.name for run in runs.finished(home.runs) if run.origin == ticket.origin and run.name != ticket.name]
     return chain[-1] if chain else None
+
+
+def _with_history(history: History, new: SiteSeries, earlier: str | None, notes: list[str]) -> SiteSeries:
+    """The `new` file's series, over what the site has read since its run `earlier`."""
+    home, until = history.home, seconds(new)[-1]
+    before = saved_in(home.results(earlier), home.name) if earlier else None
+    if before:
+        # An operator who goes back to an older run does not want the revisions that were made after it.
+        is_latest = [run.name for run in runs.finished(home.runs)[-1:]] == [earlier]
+        return history.under(new, notes, seconds(before)[0] if is_latest else seconds(before)[-1] + 1, until)
+    try:
+        return history.under(new, notes, until=until)
+    except UserError as error:
+        notes.append(f"its earlier data was left out: {error}")
+        return new
 
 
 def _missed(updated: str, own: str | None) -> list[str]:

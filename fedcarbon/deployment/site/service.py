@@ -17,7 +17,7 @@ from fedcarbon.deployment.protocol import GREETING
 from fedcarbon.deployment.provisioning.kits import SiteKit
 from fedcarbon.deployment.site.connection import REFUSED, Connection
 from fedcarbon.deployment.site.home import Home
-from fedcarbon.deployment.site.intake import describe, read_into_history
+from fedcarbon.deployment.site.intake import describe, read_file
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +62,9 @@ def _with_data(kit: SiteKit, data: DataSettings | None) -> SiteKit:
     chosen = data or kit.data
     if not chosen:
         raise UserError("this site has no data yet; say where it is with data.path=FILE, which the kit will remember")
+    _, panel, history = read_file(Home.of(kit), chosen)
+    (history.add if chosen == kit.data else history.add_later_times)(panel.sites[0])
     # Whether a name is a country's depends on the other sites' names, which come with a run.
-    _, panel, _ = read_into_history(Home.of(kit), chosen)
     describe(replace(panel, notes=tuple(note for note in panel.notes if "holidays" not in note.lower())))
     kit = replace(kit, data=chosen)
     if data:

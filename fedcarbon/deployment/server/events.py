@@ -1,30 +1,51 @@
-"""Logs the sites that come and go, and those that are turned away."""
+"""The events in the server's log: sites that come and go or are turned away, and what the runs print."""
 
 import logging
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 from flwr.server.superlink.linkstate import LinkState
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-WATCH = 1  # seconds between looks at the nodes
+WATCH = 1  # seconds between looks
 QUIET = 60  # seconds after a logged refusal in which no other is, so that a stranger cannot fill the disk
 
 log = logging.getLogger(__name__)
 
 
-def watch(state: LinkState) -> NoReturn:
-    """Logs each site that connects, connects again, goes away or is revoked."""
-    known: dict[int, tuple[str, str]] = {}
-    while True:
-        for node in state.get_node_info():
+class Watch:
+    """Logs what changes in SuperLink's `state`."""
+
+    def __init__(self, state: LinkState) -> None:
+        self._state = state
+        self._nodes: dict[int, tuple[str, str]] = {}  # the status of each, and when it last signed in
+        self._printed: dict[int, float] = {}  # by task, the time of the last output that was passed on
+
+    def run(self) -> NoReturn:
+        while True:
+            self._log_sites()
+            self._pass_on_output()
+            time.sleep(WATCH)
+
+    def _log_sites(self) -> None:
+        for node in self._state.get_node_info():
             now = node.status, node.last_activated_at
-            if known.get(node.node_id) != now and node.status != "registered":
+            if self._nodes.get(node.node_id) != now and node.status != "registered":
                 event = {"online": "connected", "offline": "went away"}.get(node.status, "was revoked")
                 log.info("%s %s", node.name, event)
-            known[node.node_id] = now
-        time.sleep(WATCH)
+            self._nodes[node.node_id] = now
+
+    def _pass_on_output(self) -> None:
+        """Flower sends a ServerApp's output only to SuperLink's memory. Its lines have their times already."""
+        tasks = self._state.get_tasks(order_by="pending_at", ascending=False, limit=2)
+        for task in reversed(tasks):
+            text, latest = self._state.get_task_log(task.task_id, self._printed.get(task.task_id))
+            self._printed[task.task_id] = latest or self._printed.get(task.task_id, 0)
+            lines = [line for line in text.splitlines() if line and "Successfully installed" not in line]
+            with suppress(OSError):  # the log's own disk may be full
+                print(*(f"{line}\n" for line in lines), sep="", end="", flush=True)
 
 
 class LogRefusals:
