@@ -7,7 +7,20 @@ from typing import TYPE_CHECKING
 from fedcarbon.common.errors import UserError
 
 if TYPE_CHECKING:
-    from fedcarbon.api import compare, forecast, inspect, kaya, predict, reconcile, regress, run, scenario, tune, update
+    from fedcarbon.api import (
+        compare,
+        forecast,
+        inspect,
+        kaya,
+        predict,
+        reconcile,
+        regress,
+        run,
+        scenario,
+        tune,
+        update,
+        whatif,
+    )
     from fedcarbon.models.windowed.torch_model import TorchModel
     from fedcarbon.storage.results import Run
     from fedcarbon.strategies.base import Strategy
@@ -29,6 +42,7 @@ __all__ = [
     "scenario",
     "tune",
     "update",
+    "whatif",
 ]
 
 # Flower reads the first of these as it is imported, so they are set before any of our modules can import it.

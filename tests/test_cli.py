@@ -55,11 +55,11 @@ def test_a_mistake_gets_one_line_and_leaves_nothing_behind(capsys, arguments, me
     assert [path.name for path in Path().rglob("*") if path.is_file()] == ["my data (1).csv"]
 
 
-def test_a_run_prints_its_errors_beside_the_naive_ones_and_a_forecast_follows(capsys):
+def test_a_run_prints_its_errors_beside_the_plain_guesses_and_a_forecast_follows(capsys):
     assert main(["run", DATA, "data.value=CO2 [kt]", "model=seasonal_naive", "workers=1", "output=001"]) == 0
     printed = capsys.readouterr().out
-    assert "For 20 July to 16 August 2021, emissions are forecast to be" in printed
-    assert "Naive" in printed and "Results in 001" in printed and "\x1b" not in printed
+    assert "The forecast total for 20 July to 16 August 2021 is" in printed
+    assert "Best plain guess" in printed and "Results in 001" in printed and "\x1b" not in printed
     assert main(["forecast", "run=001", "totls=month"]) == 2 and "did you mean 'totals'?" in capsys.readouterr().err
     assert main(["forecast", "run=001", "totals=month", "output=next"]) == 0
     assert pd.read_csv("next/totals.csv")[["period", "unit"]].to_numpy().tolist() == [["2021-07", "kt"]] * 3

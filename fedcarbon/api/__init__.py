@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fedcarbon.api.arguments import RunOptions, continuing, frame_of, tree_of
+from fedcarbon.api.arguments import RunOptions, WhatIfOptions, continuing, frame_of, tree_of
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress, quiet
-from fedcarbon.common.validation import validate
+from fedcarbon.common.validation import check_keys, validate
 from fedcarbon.conf import catalog
 from fedcarbon.conf.settings import Settings, parse
 from fedcarbon.drivers import settings as regress_settings
@@ -89,6 +89,30 @@ def forecast(
     from fedcarbon.api import forecasting
 
     return forecasting.forecast(forecasting.Call(settings, frame_of(source), [], progress))
+
+
+def whatif(
+    run: Run | str | Path,
+    /,
+    *,
+    scenarios: str | Path | Mapping[str, Any] | None = None,
+    progress: Progress = quiet,
+    **options: Unpack[WhatIfOptions],
+) -> Run:
+    """Shows a saved run's forecast under other covariates and known events. The result has `forecast` and `totals`.
+
+    Args:
+        run: The result of `run` or `update`, or its folder.
+        scenarios: A YAML file or its content, as in docs/answers.md, such as
+            `{"Closure": {"part": "Power", "change": "-50%", "start": "2024-10-01"}}`.
+        progress: Called with what is going on, and the share of it that is done.
+        options: `output`, and changes to the saved `totals`, `targets`, `until`, `quantiles` and `hierarchy`.
+    """
+    check_keys(options, ["scenarios", *WhatIfOptions.__annotations__])
+    settings = continuing(run, tree_of(None, options))
+    from fedcarbon.api.what_if import what_if
+
+    return what_if(settings, str(scenarios) if isinstance(scenarios, Path) else scenarios, progress)
 
 
 def inspect(source: Source = None, /, **options: Unpack[RunOptions]) -> Inspection:

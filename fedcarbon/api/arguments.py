@@ -34,6 +34,7 @@ _FREE = {
     "until",
     "by_part",
     "hierarchy",
+    "targets",
     "rounds",
     "participation",
     "holdout",
@@ -77,12 +78,24 @@ class RunOptions(TypedDict, total=False):
     by_part: bool
     delay: Mapping[str, int]
     hierarchy: Mapping[str, Sequence[str]]
+    targets: Mapping[str, float | str | None] | float | str
     quorum: float
     deadline: float
     seed: int
     runtime: str | Mapping[str, Any]
     workers: int
     device: Literal["auto", "cpu", "cuda"]
+    output: str | os.PathLike[str]
+
+
+class WhatIfOptions(TypedDict, total=False):
+    """The settings of a saved run that `whatif` may change, and its own folder."""
+
+    quantiles: Sequence[float]
+    totals: Sequence[Literal["month", "quarter", "year"]]
+    until: str | int
+    targets: Mapping[str, float | str | None] | float | str
+    hierarchy: Mapping[str, Sequence[str]]
     output: str | os.PathLike[str]
 
 

@@ -1,4 +1,4 @@
-"""What a run says about itself: `config.yaml`, `run.json` and the report."""
+"""What a run says about itself: `config.yaml`, `run.json`, the answers and the report."""
 
 import time
 from dataclasses import asdict, dataclass, field, replace
@@ -10,6 +10,8 @@ import pandas as pd
 from fedcarbon import __version__
 from fedcarbon.aggregation.messages import Window
 from fedcarbon.aggregation.stage import ROUNDS
+from fedcarbon.answers import targets
+from fedcarbon.api import answering
 from fedcarbon.common.frequency import Frequency
 from fedcarbon.common.wording import listed
 from fedcarbon.conf.algorithms import algorithm_of
@@ -39,6 +41,8 @@ class Recorder:
     remote: int = 0  # sites whose data is not in the panel, as it stays with them
 
     def __post_init__(self) -> None:
+        if not self.settings.run:  # a saved run's targets may be for sites that the new data lacks
+            targets.check(self.settings.targets, [*(site.name for site in self.panel.sites), *self.settings.hierarchy])
         self._data = fingerprint(self.panel.sites)
         self._seconds = {"reading": time.perf_counter() - self.started}
 
@@ -62,7 +66,8 @@ class Recorder:
         if outcome.window and not scores:  # none were sent, but those of the sites in this folder are its owner's
             scores = {made.site: metrics.scores(made) for made in gather.results(folder, sites, "backtest")}
         scores = scores | gather.reconcile(folder, sites, self.settings.hierarchy)
-        forecasts = list(gather.results(folder, sites, "forecast"))
+        answers = answering.collect(folder, self.settings, self.panel.sites, self.extra.get("renamed", {}))
+        forecasts = [answers.forecasts[site] for site in sites if site in answers.forecasts]
         remarks: dict[str, list[str]] = {}
         for forecast in forecasts:
             for note in forecast.notes:
@@ -70,7 +75,8 @@ class Recorder:
         notes = [f"{listed(names)}: {note}" for note, names in remarks.items()]
         task, ledger, account = outcome.shared.task, outcome.ledger, outcome.shared.account
         algorithm, strategy = algorithm_of(self.settings), self.settings.strategy
-        combined = algorithm.mode == "federated" and ROUNDS in algorithm.stages(task)
+        stages = algorithm.stages(task)
+        combined = algorithm.mode == "federated" and (ROUNDS in stages or (algorithm.robust and bool(stages)))
         if not combined and strategy != Settings().strategy and not self.settings.run:
             notes.append(f"strategy={strategy.name} was not used, as no weights are combined in this run")
         info = {
@@ -95,12 +101,13 @@ class Recorder:
             "scores": scores,
             "insights": {forecast.site: forecast.insights for forecast in forecasts},
             **asdict(ledger),
-            "notes": [*_guarantee(account), *ledger.notes, *notes],
+            "notes": [*_guarantee(account), *ledger.notes, *notes, *answering.notes(answers, self.settings)],
             **self.extra,
         }
         backtests = gather.results(folder, sites, "backtest")
-        info |= run_page.write(folder / "report.html", info, backtests, forecasts, self.panel.sites)
+        info |= run_page.write(folder / "report.html", info, backtests, answers)
         gather.concatenate(folder, list(dict.fromkeys([*sites, *self.settings.hierarchy])))
+        answering.write(answers, folder, info)
         history.write(info.pop("history"), folder)
         info["seconds"] = self._seconds | {"total": time.perf_counter() - self.started}
         data = self.settings.data.anchored()

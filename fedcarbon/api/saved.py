@@ -32,8 +32,8 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
     if (frequency := new.sites[0].frequency) != shared.task.frequency:
         raise UserError(f"the run is for {shared.task.frequency} data, and this is {frequency}; start a new run")
     # A model may have been passed on without its site's data, and a site may have had too little for a model.
-    models = {site.name: _with_errors(site, folder) for site in _all(folder, "model/sites/*", SavedSite)}
-    histories = {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
+    models = saved_models(folder)
+    histories = saved_histories(folder)
     old = sorted({*models, *histories})
     sites = new.sites
     if len(old) == len(sites) == 1 and Path(new.source).name.startswith(f"{sites[0].name}."):
@@ -57,6 +57,16 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
     saved |= {name: models[name] for name in kept if name in models}
     series = sorted([*series, *(histories[name] for name in kept)], key=lambda site: site.name)
     return Continuation(shared, replace(new, sites=tuple(series), notes=tuple(notes)), saved)
+
+
+def saved_models(folder: Path) -> dict[str, SavedSite]:
+    """By site, its part of the run's model, with its backtest's errors if they are there."""
+    return {site.name: _with_errors(site, folder) for site in _all(folder, "model/sites/*", SavedSite)}
+
+
+def saved_histories(folder: Path) -> dict[str, SiteSeries]:
+    """By site, the data that the run was made from."""
+    return {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
 
 
 def _all(folder: Path, pattern: str, kind: type[T]) -> list[T]:

@@ -27,6 +27,11 @@ def update(settings: Tree) -> None:
     display.results(_with_bar(api.update, settings, _saved(settings)))
 
 
+def whatif(settings: Tree) -> None:
+    folder = _saved(settings)
+    display.summary(_with_bar(api.whatif, {key: value for key, value in settings.items() if key != "run"}, folder))
+
+
 def reconcile(settings: Tree) -> None:
     display.location(api.reconcile(**settings))
 

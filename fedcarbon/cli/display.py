@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from fedcarbon.report.wording import Info, about, figure, printable, scores, setup
+from fedcarbon.report.wording import Info, about, printable, scores, setup
 
 if TYPE_CHECKING:
     from fedcarbon import api
@@ -40,13 +40,10 @@ def results(run: Run) -> None:
         metric, headings, rows = scores(info)
         say(f"Backtest {metric}:")
         table(headings, rows if len(info["scores"]) <= MOST_SITES else rows[-1:])
-    if answer := info.get("answer"):
-        say(" ".join(answer))
-    if review := info.get("review"):
-        errors = f"MAPE {figure(review['mape'])}% (naive {figure(review['naive_mape'])}%)"
-        inside = figure(review["coverage"], "coverage")
-        points = "1 point" if review["points"] == 1 else f"{review['points']:,} points"
-        say(f"The earlier forecast, on {points} since: {errors}, {inside} in the interval")
+    if info["answer"]:
+        say(" ".join(info["answer"]))
+    for question, words in info["questions"].items():
+        say(f"{question} {words}")
     if "unreviewed" in info:
         say(f"Note: {info['unreviewed']}")
     remarks(info)

@@ -21,6 +21,11 @@ COMMANDS = {
     "update": Command(
         "train on from a saved run with newer data or new sites", "run=first data.path=newer.csv output=second"
     ),
+    "whatif": Command(
+        "show a saved run's forecast under other covariates or known events",
+        "run=first 'scenarios={Closure:{part:Power,change:-50%,start:2024-04-15}}'",
+        "answers.md",
+    ),
     "reconcile": Command(
         "make forecasts that sites handed over add up",
         "'forecasts=[all.csv,north.csv,south.csv]' 'hierarchy={All:[North,South]}'",

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from fedcarbon import state
 from fedcarbon.aggregation.factors import Factors, contribution
 from fedcarbon.aggregation.messages import SiteInfo, Window
+from fedcarbon.answers.facts import facts_of
 from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.screening import Screening, screen
 from fedcarbon.datasets.series import SiteSeries
@@ -79,6 +80,11 @@ class SiteFiles:
         """The errors of the site's backtest."""
         return self.folder / "errors.safetensors"
 
+    @property
+    def facts(self) -> Path:
+        """What the site worked out for the answers."""
+        return self.work / "facts.safetensors"
+
     def result(self, kind: Kind) -> Path:
         return self.work / f"{kind}.safetensors"
 
@@ -131,7 +137,9 @@ class Site:
             forecaster = nowcast.caught_up(forecaster, self.series, factors)
         if errors is not None:
             state.save(self.files.errors, errors)
-        self.files.publish("forecast", forecasts.forecast(forecaster, self.screening, job, errors))
+        made = forecasts.forecast(forecaster, self.screening, job, errors)
+        state.save(self.files.facts, facts_of(forecaster, self.screening, made, job))
+        self.files.publish("forecast", made)
 
     def conclude(
         self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None, factors: Factors | None

@@ -12,6 +12,7 @@ from fedcarbon.conf.conditions import Conditions
 from fedcarbon.conf.logs import LogSettings
 from fedcarbon.conf.machines import Machines
 from fedcarbon.conf.partition import PartitionSettings
+from fedcarbon.conf.targets import Targets
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.job import Choice, Job
 
@@ -28,6 +29,7 @@ class Settings(Machines, Job):
     partition: PartitionSettings = field(default_factory=PartitionSettings)
     log: LogSettings = field(default_factory=LogSettings)
     hierarchy: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    targets: Targets = field(default_factory=dict)
     output: str | None = None
     run: str | None = None
 
@@ -77,6 +79,8 @@ def parse(tree: Tree) -> Settings:
     """Checks every key and value, those of the groups' entries too."""
     tree, defaults = merge({}, tree), Settings()
     tree |= {group: Choice.given(tree.get(group), getattr(defaults, group)) for group in GROUPS}
+    if tree.get("targets") not in (None, {}) and not tree.get("totals"):
+        tree["totals"] = ("year",)  # a target is for a period
     settings = validate(Settings, tree)
     if settings.privacy.name == defaults.privacy.name and (idle := [*settings.privacy.options]):
         raise UserError(f"privacy.{idle[0]} does nothing with privacy=none; set privacy=dp, secagg or secagg_dp too")

@@ -55,6 +55,7 @@ class ForecastResult:
         parts: The parts' forecasts, with `by_part`.
         sums: The expected values and the totals, for a forecast.
         part_sums: The same for each part, if totals were asked for.
+        part_points: By part and lead, the model's own forecasts, if it makes any. They need not add up.
         reported: By time, the values as the data has them, if any differs from `observed`.
         closed: By time, marks the steps that the series never has, if there are any. They get no forecast.
     """
@@ -73,6 +74,7 @@ class ForecastResult:
     notes: tuple[str, ...] = ()
     sums: Totals | None = None
     part_sums: dict[str, Totals] = field(default_factory=dict)
+    part_points: dict[str, Array] = field(default_factory=dict)
     anomalies: list[Anomaly] = field(default_factory=list)
     reported: Array | None = None
     closed: Array | None = None
@@ -135,6 +137,7 @@ def forecast(forecaster: Forecaster, screening: Screening, job: Job, record: Err
         notes.append("the data has no parts to forecast")
     shown = slice(max(origins[0] - CONTEXT * horizon, 0), origins[0] + horizon + 1)
     result = _result(screening, series, job, origins, prediction, band, shown)
+    result = replace(result, part_points={name: part[-1, :horizon] for name, part in prediction.parts.items()})
     result = replace(result, sums=sums, anomalies=_anomalies(screening), notes=(*result.notes, *notes))
     if (job.by_part or sums.periods) and len(series.parts.columns):
         result = _with_parts(result, forecaster, screening, job, closed)

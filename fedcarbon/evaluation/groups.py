@@ -81,6 +81,7 @@ def group(name: str, results: Sequence[ForecastResult], records: Sequence[Errors
         notes=(),
         sums=sums,
         part_sums=part_sums,
+        part_points={},
         anomalies=[],
         reported=None,
         closed=closed if closed.any() else None,

@@ -115,6 +115,14 @@ class Totals:
         return Totals(expected, [one.following(expected) for one in self.periods], self.ahead.following(expected))
 
 
+def step_weights(series: SiteSeries, steps: Steps, shares: Array) -> Array:
+    """Each step's weight in a period's total, given its share in the period. A rate's weights give its mean."""
+    if series.rules.quantity != "rate":
+        return shares
+    weights = shares * (steps.stops - steps.starts)
+    return weights / (weights.sum() or 1)
+
+
 def filled_in(values: Array, closed: Array) -> Array:
     """The values with gaps interpolated, but NaN at the `closed` steps, which the series never has."""
     filled = np.full(len(values), np.nan)
@@ -192,11 +200,7 @@ class Accounts:
         return self._covers(steps, span) and shares[: len(self.history)] @ self.guessed <= (1 - KNOWN) * shares.sum()
 
     def _weights(self, steps: Steps, shares: Array) -> Array:
-        weights = shares * ~self.closed
-        if self.series.rules.quantity != "rate":
-            return weights
-        weights *= steps.stops - steps.starts
-        return weights / (weights.sum() or 1)
+        return step_weights(self.series, steps, shares * ~self.closed)
 
     def _sum(self, steps: Steps, shares: Array) -> Sum:
         past, leads = np.split(self._weights(steps, shares), [len(self.history)])

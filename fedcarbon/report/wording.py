@@ -4,6 +4,7 @@ import math
 import numbers
 import re
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 from typing import Any
 
 Info = Mapping[str, Any]  # as in run.json
@@ -34,7 +35,8 @@ def number(value: Any) -> str:
 
 
 def percent(change: float) -> str:
-    return f"{change:+.1%}" if math.isfinite(change) else ""
+    """A change as a signed percentage, with no sign where it rounds to nothing."""
+    return "" if not math.isfinite(change) else f"{change:+.1%}" if abs(change) >= 5e-4 else "0.0%"
 
 
 def figure(value: float | None, key: str = "") -> str:
@@ -49,11 +51,28 @@ def about(info: Info) -> dict[str, Any]:
     return {"notes": [*info["notes"], *data["notes"]], "synthetic": data["synthetic"], "citation": data["citation"]}
 
 
+def amount(value: float | None, unit: str | None = None) -> str:
+    """A quantity to about four figures, with its unit if it has one; nothing if it is missing."""
+    words = "" if value is None else number(float(value))
+    return f"{words} {unit}" if words and isinstance(unit, str) else words
+
+
+def signed(value: float) -> str:
+    """A change, with its sign."""
+    return f"+{amount(value)}" if value > 0 else amount(value)
+
+
+def chance(probability: float) -> str:
+    """In whole percent. No estimate is good enough to be shown as certain."""
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
 def setup(info: Info) -> str:
+    """A run's data and horizon, in one line."""
     data = info["data"]
-    mode = f"{info['mode']} ({info['strategy']})" if info["strategy"] else info["mode"]
-    size = f"{data['sites']} site{'s' if data['sites'] != 1 else ''}, {data['frequency']}, {info['horizon']} leads"
-    return f"{data['source']}: {size}; {info['model']}, {mode}"
+    sites = f"{data['sites']:,} site{'s' * (data['sites'] != 1)}"
+    ahead = f"{info['horizon']:,} {step(info)}{'s' * (info['horizon'] != 1)}"
+    return f"{data['source']}: {sites}, {data['frequency']}, forecast {ahead} ahead"
 
 
 def metric(info: Info) -> str:
@@ -66,13 +85,33 @@ def metric(info: Info) -> str:
     return "mape" if defined else "mase"
 
 
+def best_guess(info: Info, site: str | None = None) -> tuple[str, float]:
+    """The name and the error of the best plain guess: at a site, or for all together."""
+    yardstick = info.get("yardstick") or {}
+    found = yardstick if site is None else yardstick.get("sites", {}).get(site)
+    if not found:
+        scored = info["summary"] if site is None else info["scores"][site]
+        found = {"guess": "the last value", "error": scored[f"naive_{metric(info)}"]}
+    return found["guess"], math.nan if found["error"] is None else found["error"]
+
+
 def scores(info: Info) -> tuple[str, list[str], list[list[str]]]:
     """The backtest's short table: what it measures, its headings, and a row for each site and one for the mean."""
-    name = metric(info)
-    headings = ["Lead 1", "Naive", "All leads", "Naive", "R2 at lead 1", f"In {promise(info):.0%} band"]
-    keys = [f"{name}_1", f"naive_{name}_1", name, f"naive_{name}", "r2_1", "coverage"]
-    rows = [*info["scores"].items(), ("Mean", info["summary"])]
-    return unit(info), ["Site", *headings], [[site, *(figure(row[key], key) for key in keys)] for site, row in rows]
+    name, gains = metric(info), info.get("sharing_gain") or {}
+    headings = ["Site", f"Next {step(info)}", "Whole horizon", "Best plain guess", "Which guess", "Inside the band"]
+    rows = []
+    for site, row in [*info["scores"].items(), (None, info["summary"])]:
+        guess, error = best_guess(info, site)
+        cells = [figure(row[f"{name}_1"]), figure(row[name]), figure(error), guess, figure(row["coverage"], "coverage")]
+        if gains:
+            cells.append(percent(fmean(gains.values()) if site is None else gains.get(site, math.nan)))
+        rows.append(["Mean" if site is None else site, *cells])
+    return unit(info), headings + ["Gain from federating"] * bool(gains), rows
+
+
+def band(info: Info) -> str:
+    """What the stretch between the outermost quantiles is called."""
+    return f"{promise(info):.0%} range"
 
 
 def unit(info: Info) -> str:

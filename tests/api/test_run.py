@@ -24,9 +24,12 @@ from fedcarbon.models.estimators.arima import Arima
 
 def test_one_and_two_workers_write_the_same_bytes(quick_run):
     one, two = (quick_run(table(), workers=workers).folder for workers in (1, 2))
-    files = [path.relative_to(one) for path in (*one.glob("*.csv"), *one.glob("model/**/*.safetensors"))]
+    files = [
+        path.relative_to(one)
+        for path in (*one.glob("*.csv"), one / "results.xlsx", *one.glob("model/**/*.safetensors"))
+    ]
     files = [name for name in files if name.name != "history.csv"]  # which holds times
-    assert len(files) == 8
+    assert len(files) == 11
     for name in files:
         assert (one / name).read_bytes() == (two / name).read_bytes(), name
 
@@ -80,7 +83,7 @@ def test_a_long_gap_is_reported_and_the_headline_uses_the_weeks_after_it(quick_r
     values = np.r_[np.arange(100.0), np.full(50, np.nan), np.full(15, 200.0)]
     done = quick_run(single(values).dropna(), model="naive", horizon=28)
     assert done.info["data"]["notes"][0].endswith("the longest is 50 steps at Plant, up to 2021-05-30")
-    assert done.info["answer"][0].startswith("For 15 to 28 June 2021, emissions at Plant are forecast to be the same")
+    assert done.info["answer"][0].endswith("at Plant is 5,600, the same as in the period just before.")
 
 
 @pytest.mark.parametrize(("unit", "summed"), [("MtCO2 per day", "MtCO2"), ("t/d", "t"), ("t/dwelling", "t/dwelling")])

@@ -131,7 +131,7 @@ def test_long_labels_stay_distinct_and_apart_and_years_are_only_years(drawn):
 
 def test_a_phone_gets_the_answer_first_and_every_chart_at_its_width(opened, report):
     shown = opened(report, width=360)
-    assert shown.locator(".answer p").first.inner_text().startswith("For 1 to 28 April 2024, emissions are forecast")
+    assert shown.locator(".answer p").first.inner_text().startswith("The forecast total for 1 to 28 April 2024")
     shown.evaluate(DRAW_ALL)
     widths = shown.locator(DRAWN).evaluate_all("(all) => all.map((svg) => svg.clientWidth)")
     assert len(widths) == shown.locator("figure").count() > 10 and {*widths} == {328}
@@ -188,7 +188,7 @@ def test_a_thousand_sites_make_a_small_page_that_draws_only_what_is_asked_for(op
     shown.get_by_role("searchbox").fill("")
     levels = shown.locator("table").first
     levels.get_by_text("Earlier", exact=True).click()
-    assert levels.locator("td").first.inner_text() == f"{LONG} station 0"
+    assert levels.locator("td").first.inner_text() == f"{LONG} station 4"
 
 
 def test_names_stay_text_in_a_run_s_page(opened, tmp_path):
@@ -225,7 +225,7 @@ def test_names_stay_text_in_every_kind_of_chart_and_in_its_saved_file(drawn):
     ("data", "settings", "words"),
     [
         (single(np.zeros(60)), {"horizon": 1, "quantiles": [0.5]}, "never changed"),
-        (table(steps=20, freq="YS", start="2001"), {"horizon": 3}, "For 2023, emissions"),
+        (table(steps=20, freq="YS", start="2001"), {"horizon": 3}, "The forecast for 2023 is"),
         (table(steps=200, freq="h", start="2021-03-24T00:00+01:00"), {"totals": "month"}, "7 hours ahead"),
     ],
 )

@@ -1,0 +1,240 @@
+"""The words that a run's report opens with: where things are heading, and the answer to each question that follows."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from fedcarbon.answers.collection import Answers
+from fedcarbon.answers.outlook import Outlook
+from fedcarbon.answers.periods import dates, spelled
+from fedcarbon.answers.why import SO_FAR, YEAR_EARLIER
+from fedcarbon.common.wording import counted
+from fedcarbon.report import wording
+from fedcarbon.report.wording import Info, amount, joined, share
+
+_WAYS = {-1: "lower", 0: "the same", 1: "higher"}
+MOST_NAMED = 3  # sites, revisions or suspect values in one answer
+MATERIAL = 0.05  # a suspect value is named if it is off by this share of its site's mean value
+SHOWN = 5e-4  # a smaller change rounds to 0.0%
+
+
+def alike(outlooks: Sequence[Outlook]) -> list[Outlook]:
+    """The largest group of sites that share a period and a comparison."""
+    groups = Counter((one.period, one.against) for one in outlooks if one.against)
+    usual = max(groups, key=groups.__getitem__, default=None)
+    return [one for one in outlooks if (one.period, one.against) == usual]
+
+
+def direction(info: Info, answers: Answers, narrow: bool = False) -> list[str]:
+    """A headline, then its details. Sites are counted and never added up, as one may lie inside another.
+
+    Args:
+        narrow: Whether the bands held too little in the test.
+    """
+    if not answers.outlooks:
+        return []
+    sites = [one for one in answers.outlooks if one.site in answers.timelines]
+    group = alike(sites) or sites[:1]
+    first, left_out = group[0], len(sites) - len(group)
+    subject = _subject(first, answers.quantity)
+    sums = [one for one in answers.outlooks if one.site not in answers.timelines]
+    if sums:  # the user has said what adds up, so the largest such sum leads
+        lines = [
+            f"{_subject(sums[0], answers.quantity)} at {sums[0].site} is {_level(sums[0])}.",
+            _range(info, sums[0]),
+        ]
+        lines += [f"The forecast is {_counted(group)}."] if first.against and len(group) > 1 else []
+    elif len(group) == 1:
+        lines = [f"{subject} at {first.site} is {_level(first)}.", _range(info, first)]
+    else:
+        largest = f"At the largest, {first.site}," if _comparable(group) else f"At {first.site}"
+        lines = [f"{subject} is {_counted(group)}.", f"{largest} it is {_level(first)}.", _range(info, first)]
+    if len(group) > 1 and wording.promise(info):
+        lines += [_clear(group)]
+    if narrow:
+        lines += ["In the test, more values fell outside the bands than should, so the true ranges may be wider."]
+    if str(first.against).endswith(" before"):
+        lines += ["Part of a change on the period before may be seasonal."]
+    if left_out:
+        lines += [f"This leaves out {counted(left_out, 'site')} with other dates or too little history."]
+    return [line for line in lines if line]
+
+
+def questions(info: Info, answers: Answers) -> dict[str, str]:
+    """The answer to each of an analyst's questions that this run can answer."""
+    found = {
+        "Are we on track?": _on_track(info, answers.outlooks),
+        "What changed since the earlier run?": _changed(answers),
+        "Why?": _why(sorted(alike(answers.outlooks), key=lambda one: one.site in answers.timelines)),
+        "Is any value suspect?": _suspects(answers),
+    }
+    return {question: words for question, words in found.items() if words}
+
+
+def _subject(one: Outlook, quantity: str | None) -> str:
+    single = (one.total.weights > 0).sum() == 1 and not one.total.observed
+    statistic = "" if single else " mean" if one.total.is_mean else " total"
+    return f"The forecast{statistic}{f' of {quantity}' if quantity else ''} for {one.period}"
+
+
+def _counted(group: Sequence[Outlook]) -> str:
+    """Such as "lower than in 2024 at 9 of 14 sites, and higher at 5"."""
+    (most, count), *others = Counter(one.direction for one in group).most_common()
+    ways = [f"{_than(most, group[0])} at {share(count, len(group))} sites"]
+    ways += [f"{_WAYS[way]} at {number:,}" for way, number in others]
+    return ", and ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))
+
+
+def _comparable(group: Sequence[Outlook]) -> bool:
+    return len({one.total.unit for one in group}) == 1 and not group[0].total.is_mean
+
+
+def _than(way: int, one: Outlook) -> str:
+    return f"{_WAYS[way]} {'than' if way else 'as'} {'in ' * (one.against != YEAR_EARLIER)}{one.against}"
+
+
+def _level(one: Outlook) -> str:
+    level = amount(one.total.total, one.total.unit)
+    if not one.against:
+        return level
+    size = f"{abs(one.changes[0]):.1%} " if one.direction and one.earlier else ""
+    return f"{level}, {size}{_than(one.direction, one)}"
+
+
+def _range(info: Info, one: Outlook) -> str:
+    if not wording.promise(info):
+        return ""
+    _, low, high = one.changes
+    changes = f" ({low:+.1%} to {high:+.1%})" if one.earlier else ""
+    return f"The {wording.band(info)} is {amount(one.low)} to {amount(one.high)}{changes}."
+
+
+def _clear(group: Sequence[Outlook]) -> str:
+    sides = {way: [one.site for one in group if one.clear and one.direction == way] for way in (-1, 1)}
+    found = [f"{'a rise' if way > 0 else 'a fall'} at {joined(names, 4)}" for way, names in sides.items() if names]
+    if not found:
+        return "None of the changes is larger than the likely error, so each could go either way."
+    rest = " Elsewhere it could go either way." if sum(map(len, sides.values())) < len(group) else ""
+    return f"Even allowing for the likely error, there is {'; and '.join(found)}.{rest}"
+
+
+def _on_track(info: Info, outlooks: Sequence[Outlook]) -> str:
+    tracked = sorted(((one, one.track) for one in outlooks if one.track), key=lambda pair: pair[1].chance)
+    lines = []
+    if len(tracked) > MOST_NAMED:
+        likely = sum(track.chance >= 0.5 for _, track in tracked)
+        lines += [f"The target is more likely met than missed at {share(likely, len(tracked))} sites."]
+        lines += ["The lowest chance is this one."]
+    for one, track in tracked[: 1 if lines else None]:
+        target = amount(track.target, one.total.unit)
+        lines += [f"{one.site} has {_a_chance(track.chance)} of ending {one.period} at or under {target}."]
+        if track.needed_rate < 0 <= one.total.limits[0]:
+            lines += ["It has passed that already."]
+        elif track.forecast_rate and math.isfinite(track.needed_rate):
+            gap = (track.needed_rate - track.forecast_rate) / abs(track.forecast_rate)
+            rate = f"{amount(track.needed_rate)} or less" + ("" if one.total.is_mean else f" each {wording.step(info)}")
+            side = "above" if gap > 0 else "below"
+            lines += [f"That needs an average of {rate} for what is left of it, {abs(gap):.1%} {side} the forecast."]
+    return " ".join(lines)
+
+
+def _a_chance(chance: float) -> str:
+    return f"a chance of {wording.chance(chance).replace('<', 'under ').replace('>', 'over ')}"
+
+
+def _changed(answers: Answers) -> str:
+    if answers.changes is None or answers.revisions is None or answers.changes.empty:
+        return ""
+    return f"{_moved(answers.changes)} {_revised(answers, answers.revisions)}"
+
+
+def _moved(changes: pd.DataFrame) -> str:
+    """Of each site's first period, the one that moved most."""
+    rows = changes.drop_duplicates("site")
+    moves = ((rows["after"] - rows["before"]) / rows["before"].abs().where(rows["before"] != 0)).fillna(0)
+    if (moves.abs() < SHOWN).all():
+        return "No forecast has moved."
+    row, move = rows.loc[moves.abs().idxmax()], moves[moves.abs().idxmax()]
+    sources = {
+        "revisions": "revised values",
+        "actuals": "new values that differ from their forecast",
+        "outlook": "the outlook for the rest",
+    }
+    steps = [f"{wording.signed(row[key])} from {words}" for key, words in sources.items() if row[key]]
+    where = f"moved most at {row['site']}," if len(rows) > 1 else "moved"
+    ends = f"from {amount(row['before'])} to {amount(row['after'], row['unit'])} ({move:+.1%})"
+    return f"The figure for {spelled(row['period'])} {where} {ends}: {joined(steps)}."
+
+
+def _revised(answers: Answers, revisions: pd.DataFrame) -> str:
+    if revisions.empty:
+        return "No earlier value was revised."
+    named = []
+    for row in revisions.nlargest(MOST_NAMED, "weight").to_dict("records"):
+        frequency = answers.timelines[row["site"]].series.frequency
+        when = dates(row["first"], row["last"] + pd.Timedelta(seconds=1), frequency)
+        size = f"by {row['change']:+.1%}" if math.isfinite(row["change"]) else f"to {amount(row['after'])}"
+        named.append(f"{_part_at(row['part'], row['site'])} {size} ({counted(row['steps'], 'value')}, {when})")
+    more = f"; and {len(revisions) - len(named):,} more" if len(revisions) > len(named) else ""
+    return f"The data revises {'; '.join(named)}{more}."
+
+
+def _why(group: Sequence[Outlook]) -> str:
+    if not group or not group[0].reasons or not group[0].reasons.earlier:
+        return ""
+    one, reasons = group[0], group[0].reasons
+    causes = {_cause(name): effect for name, effect in one.causes.items()}
+    splits = {"sector": _largest(one.parts, reasons.earlier), "cause": _largest(causes, reasons.earlier)}
+    lines = [f"By {split}, it comes mostly from {joined(shares)}." for split, shares in splits.items() if shares]
+    if sum(map(len, splits.values())) < 2:  # all is trend, which explains nothing
+        return ""
+    change = (one.total.total - reasons.earlier) / abs(reasons.earlier)
+    return " ".join([f"At {one.site}, the change on {reasons.against} is {change:+.1%}.", *lines])
+
+
+def _cause(name: str) -> str:
+    return {
+        SO_FAR: "what has been observed so far",
+        "Trend": "the trend",
+        "Season": "the season",
+        "Holidays": "holidays",
+    }.get(name, name)
+
+
+def _largest(effects: Mapping[str, float], earlier: float) -> list[str]:
+    changes = pd.Series(effects, dtype=float) / abs(earlier)
+    shown = changes[changes.abs().nlargest(MOST_NAMED).index]
+    return [f"{name} ({change:+.1%})" for name, change in shown.items() if abs(change) >= SHOWN]
+
+
+def _suspects(answers: Answers) -> str:
+    """Names those that are still in doubt, and then the largest. `anomalies.csv` and the notes have the rest."""
+    found = []
+    for site, timeline in answers.timelines.items():
+        left_out = [one for one in answers.forecasts[site].anomalies if one.verdict != "believed"]
+        level = np.nanmean(np.abs(timeline.history)) or 1
+        found += [
+            (one.verdict == "doubtful", np.nan_to_num(abs(one.value - one.estimate) / level, nan=1), site, one)
+            for one in left_out
+        ]
+    material = sorted((row for row in found if row[0] or row[1] >= MATERIAL), key=lambda row: row[:2], reverse=True)
+    if not material:
+        return ""
+    named = [
+        f"{_part_at(one.part, site)} on {one.time[:16].replace('T', ' ')} is {amount(one.value)}"
+        + (f", where about {amount(one.estimate)} was expected" if math.isfinite(one.estimate) else "")
+        for _, _, site, one in material[:MOST_NAMED]
+    ]
+    more = f"; and {len(found) - len(named):,} more" if len(found) > len(named) else ""
+    doubt = " A range is wider while its site's latest value is in doubt." if material[0][0] else ""
+    return (
+        f"Yes, and the figures here leave {'them' if found[1:] else 'it'} out: {'; '.join(named)}{more}.{doubt} "
+        "See `anomalies.csv`, and name any that is right in `data.trust`."
+    )
+
+
+def _part_at(part: object, site: str) -> str:
+    return f"{part} at {site}" if isinstance(part, str) else site
