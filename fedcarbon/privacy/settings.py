@@ -102,8 +102,8 @@ class SecAgg(Privacy):
             )
         if sites is not None and sites < FEWEST_TO_MASK:
             raise UserError(
-                f"{setting} needs {FEWEST_TO_MASK} sites in each sum, and has {sites}; add sites, or use "
-                "privacy=dp or privacy=none, which a deployed site must first allow with policy.allow_clear"
+                f"{setting} needs {FEWEST_TO_MASK} sites in each sum, and has {sites} there with enough data; "
+                "bring more, or use privacy=dp or privacy=none, which deployed sites must allow by policy.allow_clear"
             )
 
     def update_format(self, strategy: Strategy) -> UpdateFormat:
