@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from fedcarbon.common.frequency import Frequency
+from fedcarbon.common.frequency import DAY, Frequency
 from fedcarbon.features import ridge
-from fedcarbon.features.calendar import CalendarFeatures
+from fedcarbon.features.calendar import WEEKDAYS, CalendarFeatures
 from fedcarbon.features.signals import carry_forward
 from fedcarbon.state import Array
 
 PERSISTENCE = 0.9  # of the errors, which are whitened before the effects are estimated
 PENALTY_COMMON, PENALTY_RARE, PENALTY_YOUNG = 0.3, 2.0, 5.0
 TRUST_IN_PRIOR = 15
+LIKE_WEEKEND, PRIOR_HOLIDAYS = 0.8, 2
 KNEE = 0.2  # below this share of its base, the log scale goes on as a straight line, so that any value has a place
 HALF_LIFE_YEARS = 2.0
 
@@ -68,7 +69,20 @@ def calendar_effects(z: Array, calendar: CalendarFeatures, frequency: Frequency,
     table -= uniform_filter1d(table, frequency.season * max(2, 100 // frequency.season), axis=0)
     penalty = penalty * (1 if prior is None else TRUST_IN_PRIOR)
     weights = recency(len(seen), frequency)[seen]
-    return start + ridge.solve(*ridge.normal_equations(table[:, 1:], table[:, 0], weights, penalty, bend=2), penalty)
+    effects = start + ridge.solve(*ridge.normal_equations(table[:, 1:], table[:, 0], weights, penalty, bend=2), penalty)
+    if prior is None and frequency.seconds <= DAY:
+        effects[WEEKDAYS] = _holiday_effect(effects, columns, calendar.day_off[: len(z)], frequency)
+    return effects
+
+
+def _holiday_effect(effects: Array, columns: Array, day_off: Array, frequency: Frequency) -> float:
+    """Until a history has had some holidays, one on a working day is taken to be much like a weekend."""
+    holiday, by_weekday = columns[:, WEEKDAYS] > 0, columns[:, :WEEKDAYS] @ effects[:WEEKDAYS]
+    if day_off.all() or not (day_off & ~holiday).any():
+        return effects[WEEKDAYS]
+    like_weekend = LIKE_WEEKEND * (by_weekday[day_off & ~holiday].mean() - by_weekday[~day_off].mean())
+    seen = holiday.sum() * frequency.seconds / DAY
+    return (seen * effects[WEEKDAYS] + PRIOR_HOLIDAYS * like_weekend) / (seen + PRIOR_HOLIDAYS)
 
 
 def adjust(z: Array, calendar: CalendarFeatures, effects: Array) -> tuple[Array, Array]:

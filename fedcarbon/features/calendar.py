@@ -1,7 +1,7 @@
 """What is known in advance of each step: weekday, time of day, season and holidays."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.state import Array
 
 _REFERENCE_YEARS = range(2019, 2027)  # fixed, so that sites with different spans give a holiday the same column
+_RECENT_MONDAY = date(2026, 1, 5)
 _YEAR_END = (*range(1222, 1232), 101, 102, 103)
 _EASTER_FEASTS = (-48, -47, -3, -2, -1, 0, 1, 39, 40, 50, 60)  # from Carnival to Corpus Christi
 _MOST_REGIONS = 20  # that are looked up
@@ -105,16 +106,16 @@ def _days(wanted: pd.DatetimeIndex, country: str | None, names: tuple[str, ...])
     years = range(days[0].year - 1, days[-1].year + 2)
     calendar = _holidays(country, years)
     holiday = days.isin(pd.DatetimeIndex(list(calendar)))
-    weekday = days.day_of_week.to_numpy()
-    weekend = np.isin(weekday, list(calendar.weekend))
+    weekend = np.array([calendar.is_weekend(day) for day in days.date])
+    weekday, weekend_ends = _weekday_roles(days, weekend, calendar), weekend & ~np.roll(weekend, -1)
     off = holiday | weekend
     month_day = (days.month * 100 + days.day).to_numpy()
     near_holiday = np.any([np.roll(holiday, shift) for shift in (-2, -1, 1, 2)], axis=0)
     basics = [
         *(weekday == day for day in range(7)),
         holiday & ~weekend,
-        holiday & (weekday == 5),
-        holiday & (weekday == 6),
+        holiday & weekend & ~weekend_ends,
+        holiday & weekend_ends,
         np.roll(holiday, 1) & ~off,
         np.roll(holiday, -1) & ~off,
         np.roll(off, 1) & np.roll(off, -1) & ~off,  # a bridge day
@@ -139,6 +140,15 @@ def _days(wanted: pd.DatetimeIndex, country: str | None, names: tuple[str, ...])
     ]
     tables = (np.array(columns, float).T for columns in (basics + feast, rare, basics))
     return tuple(table[_MARGIN:-_MARGIN] for table in (*tables, off))
+
+
+def _weekday_roles(days: pd.DatetimeIndex, weekend: Array, calendar: holidays.HolidayBase) -> Array:
+    """Each day's weekday. Where a country has since moved its weekend, the weekday that now plays the same role."""
+    weekday = days.day_of_week.to_numpy()
+    present = np.array([calendar.is_weekend(_RECENT_MONDAY + timedelta(days=number)) for number in range(7)])
+    week = np.ones(7)
+    misfits = [np.convolve(present[(weekday + shift) % 7] != weekend, week, "same") for shift in range(7)]
+    return (weekday + np.argmin(misfits, axis=0)) % 7
 
 
 def _observed_by_some(calendar: holidays.HolidayBase, days: pd.DatetimeIndex) -> Array:

@@ -1,10 +1,14 @@
-"""Ridge regression that outliers cannot pull far."""
+"""Ridge regression with Huber's loss, fitted once or refitted as rows arrive."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from fedcarbon.state import Array
 
 LIGHTER = 0.1
+LEAST_BEND = 0.05  # of the target's size; where most rows fit exactly, the others must still count
+_THINNING = 24
 
 
 def normal_equations(x: Array, y: Array, weights: Array, penalty: Array, bend: float) -> tuple[Array, Array]:
@@ -29,3 +33,57 @@ def solve(gram: Array, moments: Array, penalty: Array, prior: Array | float = 0.
     """argmin_b |y - Xb|^2 + sum_j penalty_j (b_j - prior_j)^2, over any leading axes."""
     system = gram + penalty[..., None] * np.eye(gram.shape[-1])
     return np.linalg.solve(system, (moments + penalty * prior)[..., None])[..., 0]
+
+
+@dataclass(frozen=True)
+class Refits:
+    """When a regression is refitted along a series whose first `known` steps were the model's training history."""
+
+    known: int
+    ends: Array  # the number of steps that each refit has seen; one of them is `known`
+
+    @classmethod
+    def every(cls, interval: int, known: int, earlier: int, steps: int) -> "Refits":
+        """Refits `interval` steps apart, from `earlier` refits before the history's end to the last of `steps`.
+
+        Far past the history they thin out, so that a long backtest has few of them.
+        """
+        ends = list(range(known - earlier * interval, known + 1, interval))
+        while (end := ends[-1] + max(interval, (ends[-1] - known) // _THINNING)) <= steps:
+            ends.append(end)
+        return cls(known, np.array(ends))
+
+    def latest(self, origins: Array) -> Array:
+        """The latest refit that has seen nothing after each origin. Origins before the first refit get the first."""
+        return (np.searchsorted(self.ends, origins + 1, side="right") - 1).clip(0)
+
+
+def huber_weights(table: Array, usable: Array, known: int, penalty: Array, bend: float) -> Array:
+    """Row weights that make least squares follow Huber's loss, which turns linear at `bend` median residuals.
+
+    `table` is (regressions, rows, inputs and target); `usable` and the result are (regressions, rows). Residuals are
+    those of a fit to the first `known` rows, so no weight depends on a later row than its own or those.
+    """
+    rooted = table[:, :known] * usable[:, :known, None]
+    products = rooted.transpose(0, 2, 1) @ rooted
+    coefficients = solve(products[:, :-1, :-1], products[:, :-1, -1], penalty)
+    misses = np.abs(table[..., -1] - (table[..., :-1] @ coefficients[..., None])[..., 0])
+    ordered = np.sort(np.where(usable[:, :known], misses[:, :known], np.inf), axis=1)
+    medians = np.take_along_axis(ordered, usable[:, :known].sum(axis=1, keepdims=True) // 2, axis=1)
+    limit = np.clip(bend * medians, LEAST_BEND * np.sqrt(products[:, -1:, -1] / known) + 1e-9, 1e9)
+    return usable * limit / np.maximum(misses, limit)
+
+
+def running_products(table: Array, weights: Array, ends: Array, half_life: float) -> Array:
+    """T'WT over the rows before each of `ends`, with older rows discounted: (ends, regressions, columns, columns).
+
+    Each row is multiplied once, so refitting at every end costs little more than one fit.
+    """
+    products = np.zeros((len(ends), len(table), table.shape[-1], table.shape[-1]))
+    for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        discounts = 0.5 ** (np.arange(end - start)[::-1] / half_life)
+        rooted = table[:, start:end] * np.sqrt(weights[:, start:end] * discounts)[..., None]
+        products[number] = rooted.transpose(0, 2, 1) @ rooted
+        if number:
+            products[number] += 0.5 ** ((end - start) / half_life) * products[number - 1]
+    return products

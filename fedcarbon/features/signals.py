@@ -32,14 +32,15 @@ def recurse(x: Array, feedback: ArrayLike) -> Array:
 
     As a banded triangular system, because importing `scipy.signal` for its filter takes a sixth of a `forecast`.
     """
-    bands = np.tile(np.append(1.0, np.negative(feedback)), (len(x), 1)).T
+    row = np.append(1.0, np.negative(feedback))
+    bands = row[None].repeat(len(x), axis=0).T
     return dtbtrs(bands, x, uplo="L", diag="U")[0]
 
 
 def moving_mean(x: Array, span: float) -> Array:
     """Exponentially weighted, with weights that sum to one from the first step on."""
-    sums, weights = recurse(np.array([x, np.ones(len(x))]).T, 1 - 1 / span).T
-    return sums / weights
+    sums = recurse(np.column_stack([x, np.ones(len(x))]), 1 - 1 / span)
+    return (sums[:, :-1] / sums[:, -1:]).reshape(x.shape)
 
 
 def spans(frequency: Frequency) -> Array:

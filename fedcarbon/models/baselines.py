@@ -68,5 +68,5 @@ class FittedArima:
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         effect, adjusted = self.seasonality.split(series, self.horizon)
         leads = np.tile(np.arange(1, self.horizon + 1), (len(origins), 1))
-        moved = self.arima.filter(adjusted, self.horizon).change(origins, leads)
+        moved = self.arima.filter(adjusted, self.horizon).change(origins[:, None], leads)
         return self.seasonality.rejoin(adjusted[origins, None] + moved, effect, origins, self.step * leads**0.4)

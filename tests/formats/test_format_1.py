@@ -31,11 +31,19 @@ def series(newer=False):
     return table[(table["date"] >= "2022-06-01") == newer]
 
 
-@pytest.mark.parametrize("name", ["hybrid", "private", "naive", "arima", "ets", "grey", "mlp", "elm"])
+@pytest.mark.parametrize("name", ["naive", "arima", "ets", "grey", "mlp", "elm"])
 def test_a_run_gives_its_forecast_again(name):
     then, now = fedcarbon.Run(Path(name)).forecast, fedcarbon.forecast(name, series(), output="again").forecast
     pd.testing.assert_frame_equal(now[["site", "time"]], then[["site", "time"]])
     np.testing.assert_allclose(now["forecast"], then["forecast"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["hybrid", "private"])
+def test_a_hybrid_refits_its_regressions_from_the_observations_and_says_so(name):
+    then, now = fedcarbon.Run(Path(name)).forecast, fedcarbon.forecast(name, series(), output="again")
+    pd.testing.assert_frame_equal(now.forecast[["site", "time"]], then[["site", "time"]])
+    np.testing.assert_allclose(now.forecast["forecast"], then["forecast"], rtol=0.01)
+    assert "refitted from the observations" in str(now.info["notes"])
 
 
 @pytest.mark.parametrize("name", ["hybrid", "private"])

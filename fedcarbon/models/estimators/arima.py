@@ -90,9 +90,9 @@ class ArimaPaths:
     drift: float
 
     def change(self, origins: Array, leads: Array) -> Array:
-        """The forecast of x[origin + lead] - x[origin], for `origins` (n,) and `leads` (n, k)."""
-        moving = np.einsum("ns,nks->nk", self.states[origins], self.loadings[leads - 1])
-        return moving + self.offsets[origins, None] + self.drift * leads
+        """The forecast of x[origin + lead] - x[origin], for `origins` and `leads` that broadcast together."""
+        moving = np.einsum("...s,...s->...", self.states[origins], self.loadings[leads - 1])
+        return moving + self.offsets[origins] + self.drift * leads
 
 
 def _stable(coefficients: Array) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 
 from fedcarbon.features import ridge
 from fedcarbon.models.estimators.forest import derivatives
+from fedcarbon.models.hybrid.stages import LARGEST_CORRECTION
 from fedcarbon.state import Array
 
 NEAR = 3  # leads up to this one have weights of their own
 PRIOR = np.array([0.3, 0.2, 0.2])
+OWN = np.array([0, 0, 1])  # marks the correction that needs no other site
 LEAST = 0.05  # a few held-out blocks cannot prove that a correction is worthless
-LARGEST_CORRECTION = 3.0  # in expected errors
 # In units of summed squared corrections. Rows at far leads overlap, and tell less.
 POOL_PENALTY = np.array([[15.0], [100.0]]) * np.ones(3)
 SITE_PENALTY = np.array([[60.0], [300.0]]) * np.ones(3)

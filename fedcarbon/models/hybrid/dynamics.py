@@ -1,24 +1,30 @@
-"""A ridge regression for each lead, of a component's adjusted change on its regressors.
+"""A ridge regression for each lead, of what a component's plain forecast misses, refitted as data arrives.
 
-Each site's coefficients are shrunk towards those of all sites together, which follow from summed normal equations.
+A site solves it twice: shrunk towards zero, which is its own forecast, and shrunk towards the coefficients that the
+summed normal equations of all sites give, which is its shared forecast.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from fedcarbon.features import ridge
-from fedcarbon.features.adjustment import recency
-from fedcarbon.job import Task
-from fedcarbon.models.hybrid.regressors import Regressors
-from fedcarbon.state import Array, Arrays
+from fedcarbon.features.adjustment import HALF_LIFE_YEARS, is_mature
+from fedcarbon.models.hybrid.component import MOST_ROWS, Adjusted, Context
+from fedcarbon.models.hybrid.regressors import regressors_of
+from fedcarbon.models.hybrid.stages import LARGEST_VALUE, SHARED_ROWS
+from fedcarbon.state import Array
 
-PENALTY = 9.0  # in rows, at lead 1. Later leads' rows overlap and tell less, so it grows as
-PENALTY_GROWTH = 0.5  # this power of the lead.
-TRUST_IN_POOL = 1.0, 8.0  # if none of the sites has the same calendar, and if all have
-YOUNG_BOOST, YOUNG_SEASONS = 8.0, 26
-MOST_ORIGINS = 8000
+PENALTY_GROWTH = 0.5  # later leads' rows overlap and tell less, so the penalty grows as this power of the lead
+# A short history's penalty is heavier by these factors, each of which fades over so many seasons or years.
+FEW_SEASONS, PART_OF_A_YEAR = (8.0, 26), (30.0, 0.5)
+TRUST_IN_POOL = 8.0  # times the penalty
+POOL_POWER = 0.75  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
+YOUNG_SHARE = 0.15  # what a site's shared rows count for until it has been through a year
+KNOT_GROWTH = 1.5
 REACH = 0.2  # how far the leads that a knot is fitted on lie from it, as a share of it
+BEND = 1.5
 _GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall in step with no season
 
 
@@ -26,81 +32,124 @@ def knots(horizon: int) -> Array:
     """The leads that are fitted; those between them are interpolated."""
     leads = [1]
     while leads[-1] < horizon:
-        leads.append(min(max(leads[-1] + 1, round(leads[-1] * 1.3)), horizon))
+        leads.append(min(max(leads[-1] + 1, round(leads[-1] * KNOT_GROWTH)), horizon))
     return np.array(leads)
 
 
 def between_knots(values: Array, horizon: int) -> Array:
-    """(knots, columns) to (leads, columns)."""
+    """(..., knots, columns) to (..., leads, columns)."""
+    return _interpolation(horizon) @ values
+
+
+@lru_cache(maxsize=8)
+def _interpolation(horizon: int) -> Array:
     leads, fitted = np.arange(1, horizon + 1), knots(horizon)
-    return np.column_stack([np.interp(leads, fitted, column) for column in values.T])
-
-
-def training_origins(regressors: Regressors, season: int, most: int) -> Array:
-    origins = np.flatnonzero(regressors.observed)
-    origins = origins[origins >= min(season, len(regressors.observed) // 4)]
-    return origins[np.linspace(0, len(origins) - 1, min(len(origins), most)).astype(int)]
+    return np.column_stack([np.interp(leads, fitted, column) for column in np.eye(len(fitted))])
 
 
 @dataclass(frozen=True)
-class Equations:
-    """Normal equations by knot, divided by the variance of their target so that every site's rows count alike."""
+class Rows:
+    """For each knot and each step from `first` on, one forecast that has the step as its target.
 
-    gram: Array
-    moments: Array
-    penalty: Array
+    A knot takes leads from all around it, since a lead of whole seasons alone would learn nothing about the season.
+    """
+
+    first: int
+    origins: Array  # (knots, steps)
+    leads: Array  # (knots, steps)
+    usable: Array  # (knots, steps): whether both ends were observed
 
     @classmethod
-    def of(cls, regressors: Regressors, task: Task) -> "Equations":
-        steps = len(regressors.observed)
-        candidates = training_origins(regressors, task.frequency.season, MOST_ORIGINS)
-        weights = recency(steps, task.frequency)
-        observed, by_knot = np.r_[regressors.observed, np.zeros(task.horizon, bool)], []
-        for lead in knots(task.horizon):
-            leads = _around(lead, candidates, task.horizon)
-            known = observed[candidates + leads]
-            origins, leads = candidates[known], leads[known]
-            x = np.hstack([regressors.at_origin[origins], regressors.at_lead(origins, leads[:, None])[:, 0]])
-            y = regressors.adjusted[origins + leads] - regressors.adjusted[origins]
-            by_knot.append(_equations(x, y, weights[origins], PENALTY * lead**PENALTY_GROWTH))
-        return cls(*(np.array(arrays) for arrays in zip(*by_knot, strict=True)))
+    def of(cls, observed: Array, context: Context) -> "Rows":
+        """For a series with values at the steps that `observed` marks."""
+        task, known = context.task, context.refits.known
+        targets, fitted = np.arange(max(known - MOST_ROWS, 0), len(observed)), knots(task.horizon)[:, None]
+        reach = (fitted * REACH).astype(int)
+        low, high = fitted - reach, np.minimum(fitted + reach, task.horizon)
+        leads = low + (targets * _GOLDEN % 1 * (high - low + 1)).astype(int)
+        origins = (targets - leads).clip(0)
+        warm_up = max(min(max(task.frequency.season, 3), known // 4), 1)
+        return cls(targets[0], origins, leads, observed[targets] & observed[origins] & (origins >= warm_up))
 
-    def statistics(self, key: str) -> Arrays:
-        arrays = {"gram": self.gram, "moments": self.moments, "penalty": self.penalty, "sites": np.ones(())}
-        return {f"{key}/{name}": array for name, array in arrays.items()}
-
-    def solve(self, sums: Arrays, key: str, seasons: float, peers: float) -> tuple[Array, float]:
-        """Coefficients by knot, and the share of them that the other sites decide.
-
-        `peers` is the number of sites that have the same calendar, and so are likely to behave alike.
-        """
-        penalty = self.penalty * (1 + YOUNG_BOOST * np.exp(-seasons / YOUNG_SEASONS))
-        if (sites := sums.get(f"{key}/sites", 0)) < 2:
-            return ridge.solve(self.gram, self.moments, penalty), 0.0
-        pooled = ridge.solve(sums[f"{key}/gram"], sums[f"{key}/moments"], sums[f"{key}/penalty"] * min(1, 4 / sites))
-        penalty = penalty * np.interp(peers / sites, (0, 1), TRUST_IN_POOL)
-        # How far a unit shift of the pooled coefficients moves the site's own, on average.
-        pull = np.diagonal(np.linalg.inv(self.gram + penalty[..., None] * np.eye(penalty.shape[1])), 0, 1, 2) * penalty
-        used = np.diagonal(sums[f"{key}/gram"], 0, 1, 2) > 0
-        return ridge.solve(self.gram, self.moments, penalty, pooled), float(pull[used].mean()) if used.any() else 0.0
+    def since(self, step: int) -> "Rows":
+        """The rows whose targets are `step` and later."""
+        return Rows(step, *(array[:, step - self.first :] for array in (self.origins, self.leads, self.usable)))
 
 
-def _around(knot: int, origins: Array, horizon: int) -> Array:
-    """A lead near the knot for each origin.
+class Regression:
+    """One component's normal equations at every refit. Changes are on its log scale, from the origin."""
 
-    A knot stands for its neighbours too. Alone, a lead of whole seasons would learn nothing about the season.
-    """
-    reach = int(knot * REACH)
-    low, high = knot - reach, min(knot + reach, horizon)
-    return low + (origins * _GOLDEN % 1 * (high - low + 1)).astype(int)
+    def __init__(self, series: Adjusted, rows: Rows) -> None:
+        self.series, self.regressors = series, regressors_of(series)
+        task, refits = series.context.task, series.context.refits
+        fitted, known = knots(task.horizon), refits.known - rows.first
+        trained = rows.usable[:, :known]
+        self._counts = trained.sum(axis=1)
+        self._plain = series.plain_change(rows.origins, rows.leads)
+        missed, unit = series.z[rows.first :] - series.z[rows.origins] - self._plain, self.regressors.unit[rows.origins]
+        # Each knot's rows are divided by the size of its target, so that those of all sites and leads count alike.
+        squares = np.minimum(np.abs(missed / unit)[:, :known], 5 * fitted[:, None]) ** 2
+        self._sizes = np.sqrt(((squares * trained).sum(axis=1) + fitted) / (self._counts + 1))
+        self._unit = unit * self._sizes[:, None]
+        self._table = self._scaled(rows.origins, rows.leads, self._unit, missed)
+
+        inputs = self._table[:, :known, :-1]
+        sizes = (trained[:, None] @ inputs**2)[:, 0] / np.maximum(self._counts, 1)[:, None]
+        # A faint input would otherwise get a large coefficient for free.
+        least = np.maximum(0.09 * np.median(sizes, axis=1, keepdims=True), 0.01)
+        penalty = self.regressors.penalty * fitted[:, None] ** PENALTY_GROWTH * np.maximum(sizes, least)
+        weights = ridge.huber_weights(self._table, rows.usable, known, penalty, BEND)
+        half_life = max(HALF_LIFE_YEARS * task.frequency.per_year, 60)
+        self._products = ridge.running_products(self._table, weights, refits.ends - rows.first, half_life)
+        seen = refits.ends[:, None] / (task.frequency.season, task.frequency.per_year)
+        factors, fading = np.transpose([FEW_SEASONS, PART_OF_A_YEAR])
+        self._penalties = (1 + np.exp(-seen / fading) @ factors)[:, None, None] * penalty
+
+    def equations(self) -> Array:
+        """What the site shares of its latest refit, as (knots, inputs, inputs + 2): X'WX, X'Wy and the penalties."""
+        context = self.series.context
+        share = min(1, SHARED_ROWS / max(self._counts.max(), 1))
+        if not is_mature(context.refits.known, context.task.frequency):
+            share *= YOUNG_SHARE
+        equations = np.concatenate([share * self._products[-1, :, :-1], self._penalties[-1, ..., None]], axis=-1)
+        return equations.clip(-SHARED_ROWS * LARGEST_VALUE**2, SHARED_ROWS * LARGEST_VALUE**2)
+
+    def solve(self, pooled: Array | None = None) -> Array:
+        """Coefficients (refits, knots, inputs), shrunk towards `pooled` (knots, inputs), or else towards zero."""
+        gram, moments = self._products[..., :-1, :-1], self._products[..., :-1, -1]
+        if pooled is None:
+            return ridge.solve(gram, moments, self._penalties)
+        return ridge.solve(gram, moments, TRUST_IN_POOL * self._penalties, pooled)
+
+    def past_changes(self, coefficients: Array, rows: Rows) -> Array:
+        """The forecast changes of the latest `rows`, each by the refit that its origin had."""
+        latest, steps = self.series.context.refits.latest(rows.origins), rows.origins.shape[1]
+        chosen, last = coefficients[latest, np.arange(len(latest))[:, None]], slice(self._unit.shape[1] - steps, None)
+        return self._plain[:, last] + self._unit[:, last] * np.einsum("knf,knf->kn", self._table[:, last, :-1], chosen)
+
+    def changes(self, solutions: list[Array], origins: Array, leads: Array) -> list[Array]:
+        """The forecast changes by each of the `solutions`, for `origins` (n, 1) and `leads` (n, k)."""
+        refits, horizon = self.series.context.refits, self.series.context.task.horizon
+        unit = self.regressors.unit[origins] * between_knots(self._sizes, horizon)[leads - 1]
+        inputs, plain = self._scaled(origins, leads, unit), self.series.plain_change(origins, leads)
+        used, latest = np.unique(refits.latest(origins), return_inverse=True)
+        by_lead = [between_knots(solution[used], horizon) for solution in solutions]
+        return [plain + unit * np.einsum("nkf,nkf->nk", inputs, one[latest, leads - 1]) for one in by_lead]
+
+    def _scaled(self, origins: Array, leads: Array, unit: Array, *more: Array) -> Array:
+        """The inputs, then `more`, along a last axis. They are bounded, and so is all that is made of them."""
+        at_origin, columns = self.regressors.at_origin, [*self.regressors.at_lead(origins, leads), *more]
+        table = np.empty((*leads.shape, at_origin.shape[1] + len(columns)))
+        table[..., : at_origin.shape[1]] = at_origin[origins]
+        table[..., at_origin.shape[1] :] = np.moveaxis(np.array(columns), 0, -1)
+        table /= unit[..., None]
+        return table.clip(-LARGEST_VALUE, LARGEST_VALUE, out=table)
 
 
-def _equations(x: Array, y: Array, weights: Array, rows: float) -> tuple[Array, Array, Array]:
-    inputs = x.shape[1]
-    if len(y) < 3 or (variance := np.mean(y**2)) < 1e-16:
-        return np.zeros((inputs, inputs)), np.zeros(inputs), np.full(inputs, rows)
-    x, y = x / np.sqrt(variance), y / np.sqrt(variance)
-    sizes = np.mean(x**2, axis=0)
-    # A faint input would otherwise get a large coefficient for free.
-    penalty = rows * np.maximum(sizes, max(0.09 * np.median(sizes), 0.01))
-    return *ridge.normal_equations(x, y, weights, penalty, bend=1.5), penalty
+def pooled_coefficients(sums: Array, sites: float) -> Array | None:
+    """Solves the sum of `sites` sites' `Regression.equations`. None if no honest sites could have sent that sum."""
+    gram, moments, penalty = sums[..., :-2], sums[..., -2], sums[..., -1] / sites**POOL_POWER
+    gram = (gram + gram.transpose(0, 2, 1)) / 2
+    if np.linalg.eigvalsh(gram + penalty[..., None] * np.eye(gram.shape[-1])).min() < 1e-6:
+        return None
+    return ridge.solve(gram, moments, penalty)

@@ -8,14 +8,14 @@ from fedcarbon.models.hybrid.model import ATTENTION_SIZE, Hybrid
 from fedcarbon.state import Array
 
 
-def tree_inputs(model: Hybrid, sequence: Array, inputs: Array) -> int:
+def tree_inputs(model: Hybrid, task: Task, sequence: Array, inputs: Array) -> int:
     """The number of the trees' columns, given the network's `sequence` and its `inputs` for each lead."""
-    return sequence.shape[-1] + inputs.shape[-1] + (ATTENTION_SIZE if model.lstm else 0)
+    return sequence.shape[-1] + inputs.shape[-1] + (ATTENTION_SIZE if model.has_network(task) else 0)
 
 
 class SeriesEncoding:
     def __init__(self, model: Hybrid, task: Task, weights: Array, sequence: Array) -> None:
-        self._model, self._weights, self._sequence = model, weights, sequence
+        self._has_network, self._weights, self._sequence = model.has_network(task), weights, sequence
         self._width = model.width(task)
         self._encoded: tuple[Array, ...] = ()
 
@@ -29,7 +29,7 @@ class SeriesEncoding:
         The trees see what the network attended to but not its forecast, which they would trust too much.
         """
         output, at_origin = np.zeros((*inputs.shape[:2], 2), np.float32), self._sequence[origins]
-        if self._model.lstm:
+        if self._has_network:
             from fedcarbon.models.hybrid.network import network
 
             lstm = network(self._sequence.shape[-1], inputs.shape[-1], self._width)

@@ -45,7 +45,13 @@ class ResidualExamples:
         straddles = held_out != ((first + origins[:, None] + 1) // block % HOLD_OUT_EVERY == 0)
         targets[straddles & (leads < block)] = np.nan
         sequence = statistical.sequence()[origins]
-        return cls(sequence, forecasts.inputs, leads.astype(np.int32), targets.astype(np.float32), held_out)
+        return cls(
+            sequence,
+            statistical.inputs(origins, leads, forecasts),
+            leads.astype(np.int32),
+            targets.astype(np.float32),
+            held_out,
+        )
 
     @property
     def training(self) -> Array:

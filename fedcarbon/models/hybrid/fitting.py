@@ -12,18 +12,19 @@ from fedcarbon.features.calendar import calendar_features, holiday_names
 from fedcarbon.features.covariates import Covariates
 from fedcarbon.features.signals import typical_step
 from fedcarbon.job import Task
-from fedcarbon.models.base import ROWS_TO_SHARE
+from fedcarbon.models.base import ROWS_TO_FIT, ROWS_TO_SHARE
 from fedcarbon.models.estimators.arima import Arima
 from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid import climatology
-from fedcarbon.models.hybrid.dynamics import Equations, between_knots, knots, training_origins
+from fedcarbon.models.hybrid.component import Adjusted, Component, values_of
+from fedcarbon.models.hybrid.dynamics import Regression, Rows, between_knots, knots
 from fedcarbon.models.hybrid.model import Hybrid
-from fedcarbon.models.hybrid.regressors import Component, values_of
-from fedcarbon.models.hybrid.stages import TOTAL
+from fedcarbon.models.hybrid.stages import LARGEST_EFFECT, TOTAL
 from fedcarbon.models.hybrid.statistical import Statistical, StatisticalFit
 from fedcarbon.state import Array, Arrays
 
 SMALLEST_PART = 0.01  # as a share of the total; a smaller part is carried forward
+STEPS_FOR_OWN_CALENDAR = 1200  # a longer history gains next to nothing from the other sites' calendar effects
 SMALLEST_ERROR = 1e-6
 MOST_ERRORS = 1000
 VOLATILITY_PENALTY = 20.0
@@ -37,82 +38,72 @@ class Fitter:
     history: SiteSeries
 
     def start(self) -> tuple[StatisticalFit, Arrays]:
-        """The site's own calendar effects; and those, with the shape of its year, for sites with the same calendar."""
+        """Fits the site's own calendar effects. Returns the fit so far, and what it shares of them."""
         history, names = self.history, holiday_names(self.history)
-        fit = StatisticalFit(
-            len(history.values),
-            names,
-            Covariates.moments(history, self.task),
-            {},
-            {},
-            Garch(1.0),
-            np.ones(self.task.horizon),
-        )
+        moments = Covariates.moments(history, self.task)
+        fit = StatisticalFit(len(history.values), names, moments, {}, Garch(1.0), np.ones(self.task.horizon))
         size = history.values.abs().mean()
         major = [name for name, part in history.parts.items() if part.abs().mean() > SMALLEST_PART * size]
         statistics: Arrays = {}
         for name in [TOTAL, *major] if len(major) > 1 else [TOTAL]:
             fit.components[name], adjusted = self._component(name, names, None)
-            if self.mature and self._shares(name) and (history.country or "") in self.task.calendars:
-                shape = climatology.shape(adjusted, calendar_features(history, self.task.horizon, names))
+            if self.shares_calendar and self._shares(name):
+                calendar = calendar_features(history, self.task.horizon, names)
+                shape = climatology.shape(adjusted, calendar, self.task.frequency)
                 statistics[self.calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
         return fit, statistics
 
-    def equations(self, fit: StatisticalFit, calendars: Arrays) -> tuple[dict[str, Equations], Arrays]:
-        """Takes in the pooled calendar, fits ARIMA, and sets up the regressions."""
-        for name in fit.components:
-            if (sums := calendars.get(self.calendar_key(name, fit.holidays))) is not None:
-                fit.components[name], _ = self._component(name, fit.holidays, sums[1:] / sums[0])
-                fit.peers = max(fit.peers, sums[0])
+    def equations(self, fit: StatisticalFit, calendars: Arrays) -> Arrays:
+        """Fits ARIMA and takes in the summed `calendars`. Returns the normal equations that the site shares."""
+        context, total = fit.context(self.history, self.task), fit.components[TOTAL]
         if self.model.arima:
-            total = fit.components[TOTAL]
-            calendar = calendar_features(self.history, self.task.horizon, fit.holidays)
-            _, adjusted = adjust(total.scale.forward(values_of(self.history, TOTAL)), calendar, total.effects)
-            fit.components[TOTAL] = replace(total, arima=Arima.fit(adjusted, self.task.frequency.season))
-        regressors = Statistical(fit, self.history, self.task, training=True).regressors
-        equations = {name: Equations.of(inputs, self.task) for name, inputs in regressors.items()}
+            adjusted = Adjusted(values_of(self.history, TOTAL), total, context)
+            fit.components[TOTAL] = replace(total, arima=Arima.fit(adjusted.x, self.task.frequency.season))
+        if fit.steps < STEPS_FOR_OWN_CALENDAR or not self.mature:
+            for name, own in fit.components.items():
+                sums = calendars.get(self.calendar_key(name, fit.holidays), np.zeros(1))
+                if sums[0] >= 1 + self.shares_calendar:  # which is to say, from some other site
+                    shared, _ = self._component(
+                        name, fit.holidays, (sums[1:] / sums[0]).clip(-LARGEST_EFFECT, LARGEST_EFFECT)
+                    )
+                    fit.shared[name] = replace(shared, arima=own.arima)
+        rows = Rows.of(self.history.values.notna().to_numpy(), context)
         statistics: Arrays = {}
-        for name in filter(self._shares, equations):
-            statistics |= equations[name].statistics(name)
-        return equations, statistics
+        for name, component in (fit.components | fit.shared).items():
+            if self._shares(name):
+                regression = Regression(Adjusted(values_of(self.history, name), component, context), rows)
+                statistics |= {f"{name}/equations": regression.equations(), f"{name}/sites": np.ones(())}
+        return statistics
 
-    def finish(self, fit: StatisticalFit, equations: dict[str, Equations], sums: Arrays) -> Statistical:
-        """Solves the regressions, fits GARCH, and measures the errors that are left."""
-        statistical = self._solve(fit, equations, sums)
+    def finish(self, fit: StatisticalFit, pooled: Arrays) -> Statistical:
+        """Takes in the `pooled` coefficients, fits GARCH, and measures the errors that are left."""
+        fit.pooled = pooled
+        statistical = Statistical(fit, self.history, self.task)
         if self.model.garch:
             fit.garch = Garch.fit(statistical.residuals[1:])
         fit.errors, fit.volatility = self._errors(statistical)
         return statistical
 
-    def alone(self, fit: StatisticalFit) -> StatisticalFit:
-        """The fit with the regressions that the site would have had without the others."""
-        if not fit.peers:  # so its calendar effects are its own already
-            return replace(fit, coefficients=fit.unpooled)
-        own, _ = self.start()
-        self._solve(own, self.equations(own, {})[0], {})
-        return own
-
     @property
     def mature(self) -> bool:
+        """Whether the history has been through every season."""
         return is_mature(len(self.history.values), self.task.frequency)
 
-    def _solve(self, fit: StatisticalFit, equations: dict[str, Equations], sums: Arrays) -> Statistical:
-        """All that the point forecast needs."""
-        seasons = self.history.values.count() / self.task.frequency.season
-        solved = {name: own.solve(sums, name, seasons, fit.peers) for name, own in equations.items()}
-        fit.coefficients = {name: coefficients for name, (coefficients, _) in solved.items()}
-        fit.unpooled = {name: own.solve({}, name, seasons, 0)[0] for name, own in equations.items()}
-        fit.reliance = float(np.mean([reliance for _, reliance in solved.values()]))
-        statistical = Statistical(fit, self.history, self.task, training=True)
-        fit.limits = {name: np.abs(one.at_origin).max(axis=0) for name, one in statistical.regressors.items()}
-        return statistical
-
-    def _shares(self, name: str) -> bool:
-        return self.model.pool and name in (TOTAL, *self.task.parts) and self.history.values.count() >= ROWS_TO_SHARE
+    @property
+    def shares_calendar(self) -> bool:
+        """Calendar effects from under two years would be the site's own days, so such a site keeps them."""
+        frequency = self.task.frequency
+        years = len(self.history.values) / frequency.per_year
+        return frequency.season > 1 and years > 1.99 and self.history.country in self.task.calendars
 
     def calendar_key(self, name: str, holidays: tuple[str, ...]) -> str:
+        """The name under which the calendar effects of the component `name` are summed."""
         # Another release of `holidays` may name other days, and its columns would not line up.
         return f"{self.history.country}/{zlib.crc32(repr(holidays).encode()):08x}/{name}"
+
+    def _shares(self, name: str) -> bool:
+        least = ROWS_TO_SHARE if self.task.frequency.season > 1 else ROWS_TO_FIT
+        return self.model.pool and name in (TOTAL, *self.task.parts) and self.history.values.count() >= least
 
     def _component(self, name: str, holidays: tuple[str, ...], pooled: Array | None) -> tuple[Component, Array]:
         values, calendar = values_of(self.history, name), calendar_features(self.history, self.task.horizon, holidays)
@@ -132,7 +123,9 @@ class Fitter:
         Where the history holds few separate errors, they are taken to grow from those at lead 1.
         """
         total, horizon = statistical.total, self.task.horizon
-        origins = training_origins(total, self.task.frequency.season, MOST_ERRORS)
+        origins = np.flatnonzero(total.observed)
+        origins = origins[origins >= min(self.task.frequency.season, len(total.z) // 4)]
+        origins = origins[np.linspace(0, len(origins) - 1, min(len(origins), MOST_ERRORS)).astype(int)]
         leads = np.tile(knots(horizon), (len(origins), 1))
         misses = np.abs(statistical.actual(origins, leads) - statistical.forecast(origins, leads).z)
         known = np.isfinite(misses)

@@ -15,7 +15,6 @@ from fedcarbon.models.base import Forecaster, Learner
 from fedcarbon.models.estimators import boosting
 from fedcarbon.models.estimators.forest import Forest
 from fedcarbon.models.hybrid import blend, release, stages
-from fedcarbon.models.hybrid.dynamics import Equations
 from fedcarbon.models.hybrid.encoding import SeriesEncoding, tree_inputs
 from fedcarbon.models.hybrid.examples import ResidualExamples
 from fedcarbon.models.hybrid.fitting import Fitter
@@ -44,7 +43,6 @@ class TreeRows:
 @dataclass
 class HybridState:
     fits: dict[str, StatisticalFit] = field(default_factory=dict)
-    equations: dict[str, dict[str, Equations]] = field(default_factory=dict)
     examples: dict[str, ResidualExamples] = field(default_factory=dict)
     training: TreeRows | None = None  # whose targets are what the trees so far have left
     validation: TreeRows | None = None
@@ -77,7 +75,7 @@ class HybridLearner(Learner):
         ((site, fitter),) = self._fitters.items()
         if stage.name == stages.CALENDAR:
             return release.calendar(fitter, self.state.fits[site], statistics)
-        return release.dynamics(fitter, self.state.equations[site])
+        return release.dynamics(fitter, statistics)
 
     def objective(self) -> Objective:
         from fedcarbon.models.hybrid.objective import NetworkObjective
@@ -86,13 +84,15 @@ class HybridLearner(Learner):
         return NetworkObjective(self._model, self._task, list(self.state.examples.values()), signature)
 
     def forecaster(self, site: str, results: Results) -> Forecaster:
-        own = self.state.blends[site]
-        weights = blend.weights(own, results[stages.BLEND].get("equations", own))
+        weights = np.zeros((2, 3))
+        if site in self.state.blends:
+            own = self.state.blends[site]
+            weights = blend.weights(own, results[stages.BLEND].get("equations", own))
         if not self._model.blend:
             present = np.array(self._model.corrections(self._task), float)
             weights[:] = present / max(present.sum(), 1)
         last = self._fitters[site].history.values.index[-1].timestamp()
-        fit, forests = self.state.fits[site], (self.state.forest, self.state.own[site])
+        fit, forests = self.state.fits[site], (self.state.forest, self.state.own.get(site, Forest.join([])))
         return HybridForecaster(self._model, self._task, fit, _weights(results), forests, weights, last)
 
     def _calendar(self, results: Results) -> Arrays:
@@ -106,19 +106,19 @@ class HybridLearner(Learner):
         statistics = []
         for site, fitter in self._fitters.items():
             sums = release.calendar_sums(fitter, self.state.fits[site], results[stages.CALENDAR])
-            self.state.equations[site], own = fitter.equations(self.state.fits[site], sums)
-            statistics.append(own)
+            statistics.append(fitter.equations(self.state.fits[site], sums))
         return summed(statistics)
 
     def _features(self, results: Results) -> Arrays:
         for site, fitter in self._fitters.items():
-            sums = release.dynamics_sums(fitter, self.state.equations[site], results[stages.DYNAMICS])
-            statistical = fitter.finish(self.state.fits[site], self.state.equations.pop(site), sums)
-            self.state.examples[site] = ResidualExamples.of(statistical, fitter.history, self._task)
+            pooled = release.pooled(self.state.fits[site], results[stages.DYNAMICS])
+            statistical = fitter.finish(self.state.fits[site], pooled)
+            if any(self._model.corrections(self._task)):
+                self.state.examples[site] = ResidualExamples.of(statistical, fitter.history, self._task)
         if not self._model.shares_trees(self._task):
             return {}
         rows = self.state.examples[site]
-        return {stages.TREE_INPUTS: np.zeros((0, tree_inputs(self._model, rows.sequence, rows.inputs)))}
+        return {stages.TREE_INPUTS: np.zeros((0, tree_inputs(self._model, self._task, rows.sequence, rows.inputs)))}
 
     def _boost(self, results: Results) -> Arrays:
         """Plain XGBoost on all that the participant holds."""

@@ -29,8 +29,8 @@ class Hybrid(Model):
 
     arima: bool = True
     garch: bool = True
-    lstm: bool = True
-    head: Literal["both", "federated", "local", "none"] = "both"  # trees grown over all sites, and by each alone
+    lstm: bool | None = None  # by default, unless the data is annual
+    head: Literal["both", "federated", "local", "none"] | None = None  # by default `both`, unless the data is annual
     pool: bool = True  # whether sites share their regressions' summed statistics
     blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
     hidden: Annotated[int, Field(ge=2, le=1024)] | None = None
@@ -46,13 +46,13 @@ class Hybrid(Model):
             stages.dynamics(task, 0.2 * worth_budget),
             stages.features(self.shares_trees(task)),
         ]
-        if self.lstm:
+        if self.has_network(task):
             listed.append(ROUNDS)
         if self.shares_trees(task):
             listed += stages.shared_trees(task, self.tree_exchanges)
         elif self.corrections(task)[1]:
             listed.append(Stage(stages.POOLED_TREES))
-        return (*listed, stages.blend())
+        return (*listed, stages.blend()) if any(self.corrections(task)) else tuple(listed)
 
     def width(self, task: Task) -> int:
         """Of the LSTM. Weekly and coarser data has few rows to fill a large one."""
@@ -64,8 +64,13 @@ class Hybrid(Model):
 
     def corrections(self, task: Task) -> tuple[bool, bool, bool]:
         """Which are in use: the network, the shared trees, the site's own. In local mode all trees are its own."""
-        shared = self.head in ("both", "federated") and bool(task.participants)
-        return self.lstm, shared, self.head in ("both", "local") or (self.head == "federated" and not shared)
+        head = self.head or ("both" if task.frequency.season > 1 else "none")
+        shared = head in ("both", "federated") and bool(task.participants)
+        return self.has_network(task), shared, head in ("both", "local") or (head == "federated" and not shared)
+
+    def has_network(self, task: Task) -> bool:
+        """A few dozen annual values cannot train a network or trees, so by default annual data has neither."""
+        return task.frequency.season > 1 if self.lstm is None else self.lstm
 
     def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
         from fedcarbon.models.hybrid.learner import HybridLearner

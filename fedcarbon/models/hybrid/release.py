@@ -9,14 +9,14 @@ import numpy as np
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.features.calendar import calendar_features
 from fedcarbon.models.hybrid.climatology import HARMONICS, SHAPE_SIZE
-from fedcarbon.models.hybrid.dynamics import Equations
+from fedcarbon.models.hybrid.component import values_of
+from fedcarbon.models.hybrid.dynamics import pooled_coefficients
 from fedcarbon.models.hybrid.fitting import Fitter
-from fedcarbon.models.hybrid.regressors import values_of
 from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.state import Array, Arrays
 
-COEFFICIENTS = "coefficients"
+COEFFICIENTS = "mean coefficients"
 # Each pair is a factor that gives a block its part of the unit length, and the size expected of its values after that.
 CURVE, MONTHS, COMMON, RARE = (0.33, 0.1), (2.0, 0.07), (7.5, 0.12), (4.5, 0.02)
 DYNAMICS = 0.8, 0.06
@@ -27,7 +27,7 @@ _SITES = 2.0  # the fewest that make a pool; only the peers' share of it counts
 
 def calendar(fitter: Fitter, fit: StatisticalFit, statistics: Arrays) -> Arrays:
     """(parts, values). Each row is weighted by the root of the part's share, so more parts need no more length."""
-    if not fitter.mature or (fitter.history.country or "") not in fitter.task.calendars:
+    if not fitter.shares_calendar:
         return {}
     key, (factors, _), roots = fitter.calendar_key(TOTAL, fit.holidays), _blocks(fitter, fit), _roots(fitter)
     total = PART_SCALE * statistics.get(key, np.zeros(1 + len(factors)))
@@ -35,12 +35,12 @@ def calendar(fitter: Fitter, fit: StatisticalFit, statistics: Arrays) -> Arrays:
     return {key: roots * factors * np.array(rows)[:, 1:]}
 
 
-def dynamics(fitter: Fitter, equations: dict[str, Equations]) -> Arrays:
+def dynamics(fitter: Fitter, statistics: Arrays) -> Arrays:
     """The total's own coefficients, averaged over the leads."""
-    if not fitter.mature:
+    if not fitter.mature or f"{TOTAL}/equations" not in statistics:
         return {}
-    by_knot, _ = equations[TOTAL].solve({}, TOTAL, np.inf, 0)
-    return {COEFFICIENTS: DYNAMICS[0] * by_knot.mean(axis=0)}
+    own = pooled_coefficients(statistics[f"{TOTAL}/equations"], 1)
+    return {} if own is None else {COEFFICIENTS: DYNAMICS[0] * own.mean(axis=0)}
 
 
 def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Result) -> Arrays:
@@ -62,20 +62,16 @@ def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Result) -> Arrays
     return sums
 
 
-def dynamics_sums(fitter: Fitter, equations: dict[str, Equations], result: Result) -> Arrays:
-    """Likewise, as normal equations whose solution is the shrunken mean. Noised ones need not have had a solution."""
-    if not result.variances:
-        return result.arrays
-    if fitter.mature:
-        return {}
-    trust = _trust(DYNAMICS[1], result.variances[COEFFICIENTS])
-    pooled = trust * result[COEFFICIENTS] / DYNAMICS[0]
-    sums: Arrays = {}
-    for name, own in equations.items():
-        unit = Equations(np.eye(len(pooled)) + 0 * own.gram, pooled + 0 * own.moments, 0 * own.penalty)
-        # The noisier the pool, the smaller the peers' share of it, and the weaker its pull.
-        sums |= {key: _SITES / trust * array for key, array in unit.statistics(name).items()}
-    return sums
+def pooled(fit: StatisticalFit, result: Result) -> Arrays:
+    """The pooled coefficients by component: solved from exact sums, or a noisy mean shrunk towards zero."""
+    if COEFFICIENTS in result.variances:
+        trust = _trust(DYNAMICS[1], result.variances[COEFFICIENTS])
+        return dict.fromkeys(fit.components, trust * result[COEFFICIENTS] / DYNAMICS[0])
+    found = {}
+    for name in fit.components:
+        if f"{name}/equations" in result and (sites := float(result.get(f"{name}/sites", 0))) >= _SITES:
+            found[name] = pooled_coefficients(result[f"{name}/equations"], sites)
+    return {name: coefficients for name, coefficients in found.items() if coefficients is not None}
 
 
 def _trust(size: Array | float, variance: float) -> Array:

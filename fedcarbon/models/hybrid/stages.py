@@ -9,6 +9,10 @@ from fedcarbon.models.estimators import boosting
 CALENDAR, DYNAMICS, FEATURES, BLEND = "calendar", "dynamics", "features", "blend"
 POOLED_TREES = boosting.stage_name(0)
 TOTAL = ""  # the name of the component that is no part
+LARGEST_VALUE = 10.0  # of a regression's inputs and target, in units of the target's root mean square
+SHARED_ROWS = 1000  # a site's normal equations count as this many rows at most
+LARGEST_EFFECT = 2.0  # of the calendar, on the log scale
+LARGEST_CORRECTION = 3.0  # by the network or the trees, in expected errors
 TREE_INPUTS = "tree inputs"  # a table with the trees' columns and no rows, which tells the server how many they are
 
 
@@ -19,10 +23,9 @@ def calendar(privacy_share: float) -> Stage:
 
 def dynamics(task: Task, privacy_share: float) -> Stage:
     """The normal equations of each component's regressions, with a first axis for the leads that are fitted."""
+    largest = SHARED_ROWS * LARGEST_VALUE**2
     equations = {
-        "gram": ArraySpec((None, None, None)),
-        "moments": ArraySpec((None, None)),
-        "penalty": ArraySpec((None, None), low=0),
+        "equations": ArraySpec((None, None, None), low=-largest, high=largest),
         "sites": ArraySpec((), low=1, whole=True),
     }
     arrays = {f"{name}/{key}": spec for name in (TOTAL, *task.parts) for key, spec in equations.items()}

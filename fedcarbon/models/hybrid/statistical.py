@@ -1,105 +1,94 @@
 """A site's statistical forecast, and the unit-free inputs that the network and the trees take from it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from fedcarbon.common.frequency import DAY
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.features.adjustment import is_mature
-from fedcarbon.features.calendar import WEEKDAYS, calendar_features, harmonics
-from fedcarbon.features.covariates import Covariates
+from fedcarbon.features.calendar import WEEKDAYS, harmonics
 from fedcarbon.features.signals import carry_forward, change, lag, moving_mean
 from fedcarbon.job import Task
 from fedcarbon.models.estimators.garch import Garch
-from fedcarbon.models.hybrid.dynamics import between_knots
-from fedcarbon.models.hybrid.regressors import Component, Regressors, values_of
+from fedcarbon.models.hybrid.combination import Combination
+from fedcarbon.models.hybrid.component import Component, Context, values_of
+from fedcarbon.models.hybrid.dynamics import between_knots, knots
+from fedcarbon.models.hybrid.members import PRIORS, Members
+from fedcarbon.models.hybrid.regressors import SeasonalRegressors
 from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array, Arrays
 
-TOTAL_WEIGHT = 0.1  # of the total's own forecast, against the sum of its parts'
 LARGEST_INPUT = 8.0
 
 
 @dataclass
 class StatisticalFit:
-    """Filled in stage by stage. It never leaves the site."""
+    """What is fitted once on a site's history, stage by stage. The regressions are refitted from the series itself."""
 
     steps: int  # in the history
     holidays: tuple[str, ...]
     moments: Array  # of the covariates
-    components: dict[str, Component]
-    coefficients: Arrays  # by component: (knots, inputs)
+    components: dict[str, Component]  # from the site's own data alone
     garch: Garch
     errors: Array  # the mean absolute error by lead, on the total's log scale
     volatility: Array | None = None  # (leads, conditions): how the error grows with each of `conditions`
-    limits: Arrays = field(default_factory=dict)  # by component: the largest size of each input at the origin
-    peers: float = 0.0  # sites with the same calendar
-    reliance: float = 0.0  # on the pooled coefficients
-    unpooled: Arrays = field(default_factory=dict)  # the coefficients that the site's own equations give
+    shared: dict[str, Component] = field(default_factory=dict)  # those fitted again with the other sites' calendar
+    pooled: Arrays | None = None  # coefficients by component, (knots, inputs). None in a fit of the first release
+
+    def context(self, series: SiteSeries, task: Task) -> Context:
+        return Context.of(series, task, self.steps, self.holidays, self.moments)
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    """Arrays of (origins, leads), on the total's log scale unless they are `parts`."""
+    """Arrays of (origins, leads), on the total's log scale unless they are `moves`."""
 
     z: Array
+    alone: Array  # the same without anything from other sites
     scale: Array  # the expected absolute error
-    parts: Arrays
-    inputs: Array  # (origins, leads, inputs)
+    moves: Arrays  # by component, in the site's unit
 
 
 class Statistical:
-    """A fit applied to a series."""
+    """A fit applied to a series. Methods take `origins` (n,) and `leads` (n, k)."""
 
-    def __init__(self, fit: StatisticalFit, series: SiteSeries, task: Task, training: bool) -> None:
-        self._fit, self._task = fit, task
-        self._calendar = calendar_features(series, task.horizon, fit.holidays)
-        self._covariates = Covariates.of(series, task, fit.moments)
-        self.regressors = {
-            name: Regressors(values_of(series, name), component, self._calendar, self._covariates, task, training)
-            for name, component in fit.components.items()
-        }
-        for name, limits in fit.limits.items():
-            # A departure far beyond any in training is a new level, from which the series is not expected back.
-            np.clip(self.regressors[name].at_origin, -limits, limits, out=self.regressors[name].at_origin)
-        self.total = self.regressors[TOTAL]
-        self._values = self.total.component.scale.backward(self.total.z)
-        self._parts = {name: carry_forward(values_of(series, name)) for name in series.parts.columns}
-        arima, adjusted = self.total.component.arima, self.total.adjusted
-        self.residuals = np.where(self.total.observed, arima.residuals(adjusted) if arima else change(adjusted), np.nan)
+    def __init__(self, fit: StatisticalFit, series: SiteSeries, task: Task) -> None:
+        self._fit, self._task, self._series = fit, task, series
+        self._context = fit.context(series, task)
+        self._members = Members(series, self._context, fit.components, fit.shared, fit.pooled or {})
+        self.total = self._members.total.series
+        start = self._context.refits.ends[0]
+        self._combination = Combination.of(self._members.past_misses(start), knots(task.horizon), start, task.frequency)
+        priors = np.array(list(PRIORS.values()))
+        self._priors_alone = np.r_[0, priors[:2].sum(), priors[2:]]
+        self._priors = priors if self._members.uses_others else self._priors_alone
+        arima, x = self.total.component.arima, self.total.x
+        self.residuals = np.where(self.total.observed, arima.residuals(x) if arima else change(x), np.nan)
 
     def forecast(self, origins: Array, leads: Array) -> Forecasts:
-        """For `origins` (n,) and `leads` (n, k)."""
-        fit, total, now = self._fit, self.total, origins[:, None]
-        scale, then = total.component.scale, now + leads
-        ahead = {name: regressors.at_lead(origins, leads) for name, regressors in self.regressors.items()}
-        moves = {name: self._move(name, origins, leads, ahead[name]) for name in ahead}
-        top = moves.pop(TOTAL)
-        bottom = sum(moves.values()) if moves else top
-        z = scale.forward(self._values[now] + TOTAL_WEIGHT * top + (1 - TOTAL_WEIGHT) * bottom)
-        parts = {name: values[now] + moves.get(name, np.zeros(leads.shape)) for name, values in self._parts.items()}
-
-        conditions, size = self.conditions(origins, leads), fit.errors[leads - 1]
+        fit, now = self._fit, origins[:, None]
+        members, (shared, own) = self._members.forecast(now, leads)
+        weights, alone = (self._weights(origins, leads, priors) for priors in (self._priors, self._priors_alone))
+        members = np.where(self.total.still(now), self.total.z[now], members)
+        share = (weights[0] + 1e-12) / (weights[0] + weights[1] + 1e-9)
+        moves = {name: share * shared[name] + (1 - share) * own[name] for name in own}
+        size = fit.errors[leads - 1]
         if fit.volatility is not None:
-            size = size * (1 + np.einsum("nkc,nkc->nk", conditions, fit.volatility[leads - 1])).clip(0.4, 4)
-        slope = scale.slope(total.z[now])
-        relative = [
-            z - total.z[now] - ahead[TOTAL][..., 0],
-            (top - bottom) / slope,
-            *(moves.get(name, 0 * top) / slope for name in self._task.parts),
-            *(total.gaps[now, memory] + 0 * top for memory in (1, 2)),
-            *np.moveaxis(ahead[TOTAL], -1, 0),
-        ]
-        plain = [
-            np.log(leads) / 2 - 1,
-            leads == 1,
-            conditions[..., 0],
-            np.log(size / fit.errors[leads - 1]),
-            self._calendar.month[then] != self._calendar.month[now],
-        ]
-        inputs = np.dstack([np.dstack(relative) / size[..., None], *plain, self._calendar.basics[then]])
-        return Forecasts(z, size, parts, _bounded(inputs))
+            growth = np.einsum("nkc,nkc->nk", self.conditions(origins, leads), fit.volatility[leads - 1])
+            size = size * (1 + growth).clip(0.4, 4)
+        return Forecasts((weights * members).sum(axis=0), (alone * members).sum(axis=0), size, moves)
+
+    def parts(self, origins: Array, forecasts: Forecasts) -> Arrays:
+        """Each part's forecast in the site's unit. A part too small to be modelled is carried forward."""
+        latest = {name: carry_forward(values_of(self._series, name))[origins, None] for name in self._series.parts}
+        return {name: values + forecasts.moves.get(name, 0 * forecasts.z) for name, values in latest.items()}
+
+    def reliance(self, origin: int) -> dict[str, float]:
+        """Each member's weight at `origin`, as a mean over the knots."""
+        weights = self._combination.weights(np.array([origin]), self._priors)[0].mean(axis=0)
+        return dict(zip(PRIORS, weights.tolist(), strict=True))
 
     def actual(self, origins: Array, leads: Array) -> Array:
         """On the total's log scale; NaN in gaps and past the end."""
@@ -108,7 +97,7 @@ class Statistical:
 
     def conditions(self, origins: Array, leads: Array) -> Array:
         """(n, k, conditions) that bear on the size of the error. GARCH's volatility comes first."""
-        garch, calendar, now = self._fit.garch, self._calendar, origins[:, None]
+        garch, calendar, now = self._fit.garch, self._context.calendar, origins[:, None]
         variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
         then = now + leads
         unusual = (calendar.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
@@ -121,13 +110,35 @@ class Statistical:
         ]
         return np.dstack([np.sqrt(variance) - 1, np.ones(leads.shape), *marks, season[then]])
 
+    def inputs(self, origins: Array, leads: Array, forecasts: Forecasts) -> Array:
+        """(n, k, inputs): what the network and the trees know of each lead, given the `forecasts` for it."""
+        fit, total, calendar, now = self._fit, self.total, self._context.calendar, origins[:, None]
+        then, top, size = now + leads, forecasts.moves[TOTAL], forecasts.scale
+        bottom = sum(forecasts.moves.values()) - top if len(forecasts.moves) > 1 else top
+        slope = total.component.scale.slope(total.z[now])
+        relative = [
+            forecasts.z - total.z[now] - total.known_change(now, leads),
+            (top - bottom) / slope,
+            *(forecasts.moves.get(name, 0 * top) / slope for name in self._task.parts),
+            *(total.gaps[now, memory] + 0 * top for memory in (1, 2)),
+            *self._seasonal.common_inputs(now, leads),
+        ]
+        plain = [
+            np.log(leads) / 2 - 1,
+            leads == 1,
+            np.sqrt(fit.garch.mean_variance(fit.garch.next_variance(self.residuals)[now], leads)) - 1,
+            np.log(size / fit.errors[leads - 1]),
+            calendar.month[then] != calendar.month[now],
+        ]
+        return _bounded(np.dstack([np.dstack(relative) / size[..., None], *plain, calendar.basics[then]]))
+
     def sequence(self) -> Array:
         """(steps, inputs): what the LSTM reads."""
-        total, steps = self.total, len(self.total.z)
+        total, steps, covariates = self.total, len(self.total.z), self._context.covariates
         unit, now = self._fit.errors[0], np.arange(steps)
         expected = lag(self.forecast(now, np.ones((steps, 1), int)).z[:, 0], 1)
         surprise = np.where(total.observed & (now > 0), total.z - expected, 0) / unit
-        columns = [surprise, 2 * moving_mean(surprise, 7), change(total.adjusted) / unit, total.gaps / unit / 3]
+        columns = [surprise, 2 * moving_mean(surprise, 7), change(total.x) / unit, total.gaps / unit / 3]
         columns += [
             np.log(self._fit.garch.next_variance(self.residuals)),
             ~total.observed,
@@ -135,25 +146,25 @@ class Statistical:
         ]
         for name in self._task.parts:
             moves = np.zeros((steps, 6))
-            if part := self.regressors.get(name):
+            if name in self._fit.components:
+                part = self._members.series(name)
                 share = part.component.scale.slope(part.z) / total.component.scale.slope(total.z) / unit
                 moves = (
-                    np.column_stack([change(part.adjusted), part.gaps / (1, 2, 3, 3), np.full(steps, unit)])
-                    * share[:, None]
+                    np.column_stack([change(part.x), part.gaps / (1, 2, 3, 3), np.full(steps, unit)]) * share[:, None]
                 )
             columns.append(moves)
-        columns += [self._covariates.past, self._covariates.future[:steps], self._calendar.basics[:steps]]
+        columns += [covariates.past, covariates.future[:steps], self._context.calendar.basics[:steps]]
         return _bounded(np.column_stack(columns))
 
-    def _move(self, name: str, origins: Array, leads: Array, ahead: Array) -> Array:
-        """The forecast change of a component, in the site's unit."""
-        regressors = self.regressors[name]
-        coefficients = between_knots(self._fit.coefficients[name], self._task.horizon)[leads - 1]
-        known = regressors.at_origin.shape[1]
-        moved = np.einsum("nf,nkf->nk", regressors.at_origin[origins], coefficients[..., :known])
-        moved += np.einsum("nkf,nkf->nk", ahead, coefficients[..., known:]) + ahead[..., 0]
-        scale, z = regressors.component.scale, regressors.z[origins, None]
-        return scale.backward(z + moved.clip(-5, 5)) - scale.backward(z)
+    @cached_property
+    def _seasonal(self) -> SeasonalRegressors:
+        regressors = self._members.total.regressors
+        return regressors if isinstance(regressors, SeasonalRegressors) else SeasonalRegressors(self.total)
+
+    def _weights(self, origins: Array, leads: Array, priors: Array) -> Array:
+        """(members, n, k)."""
+        by_lead = between_knots(self._combination.weights(origins, priors), self._task.horizon)
+        return np.moveaxis(by_lead[np.arange(len(origins))[:, None], leads - 1], -1, 0)
 
 
 def _bounded(inputs: Array) -> Array:
