@@ -4,6 +4,8 @@
 FROM python:3.11-slim-bookworm AS build
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY fedcarbon /source/fedcarbon
+# Set this to the index of PyTorch's CPU builds, which the README names, to do without 2.7 GB of CUDA libraries.
+ARG PIP_EXTRA_INDEX_URL
 RUN python -m venv /opt/fedcarbon \
     && /opt/fedcarbon/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 

@@ -66,7 +66,7 @@ def _with_data(kit: SiteKit, data: DataSettings | None) -> SiteKit:
     (history.add if chosen == kit.data else history.add_later_times)(panel.sites[0])
     # Whether a name is a country's depends on the other sites' names, which come with a run.
     describe(replace(panel, notes=tuple(note for note in panel.notes if "holidays" not in note.lower())))
-    kit = replace(kit, data=chosen)
-    if data:
+    if chosen != kit.data:
+        kit = replace(kit, data=chosen)
         kit.save()
     return kit
