@@ -9,6 +9,7 @@ from test_faults import NAIVE, SETTINGS, interrupt, results
 
 import fedcarbon
 from fedcarbon import UserError
+from fedcarbon.storage import inventory
 from fedcarbon.storage.folder import checkpoint_in, partial_of
 
 SMALL = SETTINGS | {"model": {"name": "mlp", "hidden": 4}, "strategy": "scaffold"}
@@ -82,6 +83,20 @@ def test_a_resume_that_lacks_a_file_is_refused_with_advice_that_works(tmp_path, 
         fedcarbon.run(output=tmp_path / "run", **SMALL)
     shutil.rmtree(partial)
     assert results(fedcarbon.run(output=tmp_path / "run", **SMALL).folder) == unbroken
+
+
+def test_a_file_may_be_gone_only_if_a_newer_of_its_kind_has_come(tmp_path):
+    def lost_with(*names):
+        shutil.rmtree(site, ignore_errors=True)
+        site.mkdir()
+        for name in names:
+            (site / f"{name}.csv").touch()
+        return [path.stem for path in inventory.lost(tmp_path, listed)]
+
+    site, listed = tmp_path / "site-1", [f"site-1/{name}.csv" for name in ("backtest", "round-1", "round-2")]
+    assert lost_with("backtest", "round-2", "round-3") == []
+    assert lost_with("backtest", "round-3") == ["round-1", "round-2"]
+    assert lost_with("forecast", "round-1", "round-2") == ["backtest"]
 
 
 @pytest.mark.parametrize("pattern", ["model/shared*", "model/sites/*", "sites/*/history*"])

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fedcarbon import state
 from fedcarbon.state import Arrays
-from fedcarbon.storage import round_files
+
+_PHASES = ("backtest", "final")
 
 
 @dataclass
@@ -31,8 +32,8 @@ class RoundStates:
 
     def before(self, phase: str, number: int) -> RoundState:
         """The state from which round `number` of `phase` starts. The optimisers start afresh in each phase."""
-        earlier = round_files.before(self.names(), phase, number)
-        kept = state.load(self.folder / earlier[-1], RoundState) if earlier else RoundState(self.inherited)
+        earlier = self._earlier(phase, number)
+        kept = state.load(earlier[-1], RoundState) if earlier else RoundState(self.inherited)
         return kept if kept.phase == phase else RoundState(kept.memory, phase)
 
     def keep(self, kept: RoundState, number: int) -> None:
@@ -40,12 +41,13 @@ class RoundStates:
 
         Files of later rounds go too: they are from before an interruption, and no longer follow from this one.
         """
-        latest = round_files.name(kept.phase, number)
-        state.save(self.folder / latest, kept)
-        names = self.names()
-        for name in {*names} - {latest, *round_files.before(names, kept.phase, number)[-1:]}:
-            (self.folder / name).unlink(missing_ok=True)
+        latest = self._path(kept.phase, number)
+        state.save(latest, kept)
+        for path in {*self.folder.glob("round-*")} - {latest, *self._earlier(kept.phase, number)[-1:]}:
+            path.unlink(missing_ok=True)
 
-    def names(self) -> list[str]:
-        """The files that are there, in the order of their rounds."""
-        return sorted(path.name for path in self.folder.glob(f"{round_files.PREFIX}*"))
+    def _path(self, phase: str, number: int) -> Path:
+        return self.folder / f"round-{_PHASES.index(phase)}-{number:06}.safetensors"
+
+    def _earlier(self, phase: str, number: int) -> list[Path]:
+        return sorted(path for path in self.folder.glob("round-*") if path < self._path(phase, number))

@@ -81,7 +81,7 @@ class Runner(Generic[R]):
                 return self.on_error(error)
             check_stopped("", 1.0)  # the workers may have been stopped under the job
             checkpoint_in(self.folder).touch()
-            state.save(self.path(key), result)
+            state.save(self.path(key), result, durable=True)
             return state.load(self.path(key), self.result_type)  # exactly what a resumed command would get
 
         with _parallel_map(compute, [key for key in jobs if key not in results], self.workers) as finished:

@@ -1,6 +1,5 @@
 """How far a run has come. Sites are deterministic, so this and their own small round files are enough to resume."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -15,7 +14,7 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.job import Choice, Job
 from fedcarbon.privacy.account import PrivacyState
 from fedcarbon.state import Arrays, DamagedFile
-from fedcarbon.storage import round_files
+from fedcarbon.storage import inventory
 
 FREE = ("deadline", "quorum")  # raising these is how an operator gets a stalled run going
 
@@ -54,19 +53,9 @@ class Checkpoint:
         if self.scores is not None and not self.backtest_synced:
             sync_tree(path.parent)  # the sites' tables of the backtest have no checksums, and are never made again
             self.backtest_synced = True
-        self.site_files = self._files_needed(path.parent)
+        self.site_files = inventory.take(path.parent)
         state.save(path, self, durable=True)
         state.save(_spare(path), self)
-
-    def _files_needed(self, work: Path) -> list[str]:
-        """In each site's folder: its results so far, and the round file that the next round will start from."""
-        needed = []
-        for folder in sorted(work.glob("*/")) if self.phase else []:
-            names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
-            results = [name for name in names if not name.startswith((round_files.PREFIX, "."))]
-            last_round = round_files.before(names, self.phase, self.round + 1)[-1:]
-            needed += [f"{folder.name}/{name}" for name in (*results, *last_round)]
-        return needed
 
 
 def load(path: Path) -> Checkpoint:
@@ -82,9 +71,10 @@ def load(path: Path) -> Checkpoint:
             saved = state.load(_spare(path), Checkpoint)
     except DamagedFile:
         raise _lost(path, path) from None
-    for file in (path.parent / name for name in saved.site_files):
-        if not _is_sound(file):
-            raise _lost(file, path)
+    listed = (path.parent / name for name in saved.site_files)
+    faulty = inventory.lost(path.parent, saved.site_files) or [file for file in listed if _is_damaged(file)]
+    if faulty:
+        raise _lost(faulty[0], path)
     return saved
 
 
@@ -111,14 +101,13 @@ def _spare(path: Path) -> Path:
     return path.with_name(f"spare-{path.name}")
 
 
-def _is_sound(file: Path) -> bool:
-    if file.suffix != ".safetensors":
-        return file.is_file()
+def _is_damaged(file: Path) -> bool:
     try:
-        state.load(file, object)
+        if file.suffix == ".safetensors" and file.exists():
+            state.load(file, object)
     except DamagedFile:
-        return False
-    return True
+        return True
+    return False
 
 
 def _lost(file: Path, checkpoint: Path) -> CannotResume:

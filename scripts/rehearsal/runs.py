@@ -48,7 +48,8 @@ def compare(deployment: Deployment, local: Path) -> None:
     for name in ("backtest.csv", "forecast.csv"):
         rows = [row for run in runs if (run / name).exists() for row in (run / name).read_bytes().splitlines()[1:]]
         check(rows == (local / name).read_bytes().splitlines()[1:], f"so have the sites' rows of {name}")
-    check(not list(deployment.server.folder.rglob("*.csv")), "the server holds no table of any site")
+    tables = {path.name for path in deployment.server.folder.rglob("*.csv")}
+    check(tables <= {"history.csv"}, "the server holds no table but that of the rounds")
 
 
 def forecast_alone(deployment: Deployment) -> None:

@@ -32,6 +32,8 @@ def answer(home: Home, message: Message, context: Context, residence: Residence 
         for path, stamp in _stamps(home, handler.ticket).items():
             if before.get(path) != stamp:
                 (sync_tree if path.parent == home.disclosures else sync)(path)
+        if not reply.has_error():
+            home.workspace(handler.ticket).take_inventory()
     except OSError as error:  # the gate could not write its log, so nothing leaves but these fixed words
         log.error("%s", error)
         reply = Message(Error(CLIENT_APP_RAISED, disk_fault(error)), reply_to=message)

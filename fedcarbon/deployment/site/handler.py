@@ -16,10 +16,7 @@ from fedcarbon.aggregation import wire
 from fedcarbon.aggregation.messages import Conclude, Describe, Evaluate, PendingResults, Prepare, Request
 from fedcarbon.client.gate import Gate
 from fedcarbon.client.participant import Participant, ParticipantState
-from fedcarbon.client.round_state import RoundStates
 from fedcarbon.client.series import series_participant
-from fedcarbon.client.site import SiteFiles
-from fedcarbon.common.disk import sync_tree
 from fedcarbon.common.errors import DiskFault, UserError
 from fedcarbon.conf.algorithms import CatalogResolver
 from fedcarbon.deployment import runs
@@ -78,8 +75,7 @@ class SiteHandler:
 
     def _answer(self, ticket: Ticket, request: Request, pending: PendingResults) -> object:
         space = self.home.workspace(ticket)
-        rounds = RoundStates(SiteFiles(space.run, self.home.name).work, {})
-        expected = _check_rounds(rounds, space)
+        space.check_inventory()
         if isinstance(request, Describe) or not space.intake.exists():
             self._begin(ticket, space)
         resident = self._resident(space)
@@ -94,9 +90,6 @@ class SiteHandler:
         if now != resident.saved:  # a round of training leaves it as it was
             state.save(space.state, participant.state)
             resident.saved = now
-        if rounds.names() != expected:
-            sync_tree(rounds.folder)
-            state.save(space.rounds, rounds.names(), durable=True)
         if isinstance(request, Evaluate):
             state.save(space.window, request.window)
         if isinstance(request, Conclude):
@@ -152,17 +145,6 @@ def disk_fault(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "its disk is full; make room there"
     return "a file of its own is missing, damaged or out of reach; the site's own output says which"
-
-
-def _check_rounds(rounds: RoundStates, space: Workspace) -> list[str]:
-    """Returns the round files that the site last wrote. Training on without them would quietly give another model."""
-    expected = state.load(space.rounds, list[str]) if space.rounds.exists() else []
-    found = rounds.names()
-    ahead = found[-1:] > expected[-1:]  # it was stopped between a round and its record, and has dropped the oldest
-    for name in expected[-1:] if ahead else expected:
-        if name not in found:
-            raise state.DamagedFile(f"{rounds.folder / name} is missing, so this site can take no more part in the run")
-    return expected
 
 
 @contextmanager

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedcarbon import state
+from fedcarbon.storage import inventory
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -22,9 +25,8 @@ class Workspace:
         return self.folder / "state.safetensors"
 
     @property
-    def rounds(self) -> Path:
-        """The names of the round files that the site should have."""
-        return self.folder / "rounds.safetensors"
+    def inventory(self) -> Path:
+        return self.folder / "inventory.safetensors"
 
     @property
     def window(self) -> Path:
@@ -37,3 +39,18 @@ class Workspace:
     @property
     def finished(self) -> Path:
         return self.folder / "finished"
+
+    def take_inventory(self) -> None:
+        """Records the files that the site has now. They must be on the disk already."""
+        found = inventory.take(self.folder)
+        if found != self._listed():
+            state.save(self.inventory, found, durable=True)
+
+    def check_inventory(self) -> None:
+        """Raises `DamagedFile` if a file has been lost. Training on without it would quietly give another model."""
+        lost = inventory.lost(self.folder, self._listed())
+        if lost:
+            raise state.DamagedFile(f"{lost[0]} is missing, so this site can take no more part in the run")
+
+    def _listed(self) -> list[str]:
+        return state.load(self.inventory, list[str]) if self.inventory.exists() else []
