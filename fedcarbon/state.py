@@ -139,3 +139,12 @@ def load(path: Path, kind: type[T]) -> T:
         return unpack(kind, text, arrays, version)
     except (SafetensorError, KeyError, TypeError, ValueError, OSError) as error:
         raise DamagedFile(f"{path} is missing or damaged; restore it from a backup, or start a new run") from error
+
+
+def is_sound(path: Path) -> bool:
+    """Whether a saved file can be read back, whatever it holds."""
+    try:
+        load(path, object)
+    except DamagedFile:
+        return False
+    return True

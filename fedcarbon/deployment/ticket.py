@@ -23,6 +23,7 @@ class Ticket:
         token: Random, and the same only when the run is resumed.
         earlier: The run that this one updates.
         origin: The token of the run with which this chain of updates began, if this one is an update.
+        goes_back: Whether `earlier` is older than the server's latest run.
         sites: The names of all the federation's sites.
     """
 
@@ -30,5 +31,6 @@ class Ticket:
     token: Token
     earlier: RunName | None = None
     origin: Token | None = None
+    goes_back: bool = False
     sites: tuple[str, ...] = ()
     protocol: int = PROTOCOL

@@ -71,8 +71,9 @@ def load(path: Path) -> Checkpoint:
             saved = state.load(_spare(path), Checkpoint)
     except DamagedFile:
         raise _lost(path, path) from None
-    listed = (path.parent / name for name in saved.site_files)
-    faulty = inventory.lost(path.parent, saved.site_files) or [file for file in listed if _is_damaged(file)]
+    present = (path.parent / name for name in {*saved.site_files}.intersection(inventory.take(path.parent)))
+    damaged = sorted(file for file in present if file.suffix == ".safetensors" and not state.is_sound(file))
+    faulty = [*inventory.lost(path.parent, saved.site_files), *damaged]
     if faulty:
         raise _lost(faulty[0], path)
     return saved
@@ -99,15 +100,6 @@ def resume(path: Path, job: Job, fingerprints: Mapping[str, str]) -> Checkpoint:
 def _spare(path: Path) -> Path:
     """It holds the same state, as an older one would forget privacy spent, and sums whose masks have come off."""
     return path.with_name(f"spare-{path.name}")
-
-
-def _is_damaged(file: Path) -> bool:
-    try:
-        if file.suffix == ".safetensors" and file.exists():
-            state.load(file, object)
-    except DamagedFile:
-        return True
-    return False
 
 
 def _lost(file: Path, checkpoint: Path) -> CannotResume:

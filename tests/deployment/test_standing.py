@@ -125,6 +125,16 @@ def test_a_site_that_missed_a_new_run_keeps_its_history_but_not_a_model_of_anoth
     assert days_held(link.homes[2], last) == 210 and not last.info["deployment"]["no_forecast"]
 
 
+def test_a_site_passes_over_a_damaged_run_and_keeps_its_history(link, caplog):
+    home = link.homes[2]
+    link.run(NAIVE)
+    hand_out(link, 200, 205)
+    (model,) = home.results(update(link).folder.name).glob("model/sites/*")
+    model.write_bytes(model.read_bytes()[:-8] + bytes(range(8)))
+    hand_out(link, 205, 210)
+    assert days_held(home, update(link)) == 210 and f"{model} is damaged" in caplog.text
+
+
 def test_a_file_with_only_the_new_day_can_be_read_at_a_restart_and_in_an_update(link):
     link.run(NAIVE)
     hand_out(link, 200, 201)
@@ -163,10 +173,13 @@ def test_going_back_to_an_older_run_drops_the_revisions_made_since(link):
 
 def test_a_scheduled_update_that_cannot_resume_begins_again(link):
     link.run(SMALL)
-    hand_out(link, 200, 205)
+    hand_out(link, 199, 205)
+    home = link.homes[2]  # which finishes the update that is interrupted
+    pd.read_csv(home.data.path).assign(value=lambda rows: rows["value"].round()).to_csv(home.data.path, index=False)
     interrupt(link, "evaluate.forecast", lambda: update(link))
     hand_out(link, 205, 210)
     last = update(link)
+    assert saved_in(home.results(last.folder.name), home.name).values.iloc[199] % 1 == 0
     assert "resumed" not in str(last.info["notes"]) and not runs.unfinished(link.folder / "runs")
     assert [days_held(home, last) for home in link.homes.values()] == [210] * 3
 

@@ -86,7 +86,6 @@ class Coordinator:
         recorder = Recorder(config.command, settings, Panel((), "Each site's own data"), time.perf_counter())
         earlier = self.home / RUNS / config.earlier if config.earlier else None
         saved = state.load(earlier / SHARED, SharedModel) if earlier else None
-        before = runs.Record.read(earlier) if earlier else None
 
         def progress(activity: str, done: float) -> None:
             log.info("%s: %s", target.name, activity)
@@ -94,8 +93,7 @@ class Coordinator:
 
         with building(target, recorder.work, resumable=True) as folder:
             path, token = checkpoint_in(folder), _token(folder)
-            origin = before.origin if before else token
-            ticket = Ticket(target.name, token, config.earlier or None, origin, tuple(sorted(self.sites or ())))
+            ticket = self._ticket(target.name, token, config.earlier)
             grid = PatientGrid(self.grid, self.carrier, ticket, config.patience)
             progress("waiting for sites", 0.0)
             absent = self._muster(grid, config, settings.job, path)
@@ -105,12 +103,19 @@ class Coordinator:
             (outcome,) = outcomes
             no_forecast = self._account_for_sites(outcome, grid.forecast, absent)
             state.save(folder / SHARED, outcome.shared)
-            record = runs.Record(target.name, token, origin, datetime.now(UTC), no_forecast)
+            record = runs.Record(target.name, token, ticket.origin or token, datetime.now(UTC), no_forecast)
             recorder.remote = len(list(grid.get_nodes()))
             recorder.extra = {"deployment": record.entry() | {"seconds": grid.seconds}}
             recorder.finish(folder, outcome)
         _log_outcome(target.name, outcome, len(grid.forecast))
         runs.prune(self.home / RUNS, self.keep)
+
+    def _ticket(self, name: str, token: str, earlier: str) -> Ticket:
+        sites = tuple(sorted(self.sites or ()))
+        if not earlier:
+            return Ticket(name, token, sites=sites)
+        finished = {run.name: run for run in runs.finished(self.home / RUNS)}
+        return Ticket(name, token, earlier, finished[earlier].origin, earlier != list(finished)[-1], sites)
 
     def _muster(self, grid: PatientGrid, config: RunConfig, job: Job, path: Path) -> list[str]:
         """Waits for the sites, and returns those left out. A run resumes with the sites that it had, and no new ones.

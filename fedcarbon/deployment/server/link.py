@@ -4,6 +4,7 @@ It takes the arguments of `flower-superlink`.
 """
 
 import logging
+import re
 import socket
 import threading
 from collections.abc import Callable
@@ -21,6 +22,9 @@ from fedcarbon.deployment.server.access import IdentifyingProtocol, OperatorOnly
 from fedcarbon.deployment.server.relay import Relay
 
 KEEP_ALIVE = 75  # seconds; longer than any client's, so that none sends a request as its connection is closed
+# What Flower logs as faults though none is: a refused sign-in, which `events` puts more plainly; signing out twice; the
+# last requests of a run that was stopped; and a SuperExec that takes over a second to end.
+_ROUTINE = re.compile(r"activate-node\]|task-token authentication failed|did not terminate within")
 
 
 class _Server(uvicorn.Server):
@@ -47,8 +51,7 @@ def main() -> None:
     )
     app.state = flower.state  # in which Flower's check of a site's signature finds the keys
     threading.Thread(target=events.Watch(state).run, daemon=True).start()
-    # `events` logs a refused sign-in in plainer words, and signing out twice is no error.
-    logging.getLogger("flwr").addFilter(lambda record: "activate-node]" not in record.getMessage())
+    logging.getLogger("flwr").addFilter(lambda record: not _ROUTINE.search(record.getMessage()))
     settings = uvicorn.Config(
         app,
         host=config.host,

@@ -35,6 +35,7 @@ _FLEET = (
 SITE_ROUTES = (*(f"/v1/fleet/{route}" for route in _FLEET), EXCHANGE_ROUTE)
 
 _NOBODY = 65534
+_AS_ROOT = "user root root;\nmaster_process off;\n"  # or nginx, as root, would try to start workers as nobody
 
 # Paths are relative to the kit's state folder, so no text of a user's gets in but an IP address and a port.
 _CONFIGURATION = """\
@@ -108,7 +109,7 @@ def _advice(kit: ServerKit, reason: str) -> str:
 def configuration(kit: ServerKit, link_port: int) -> str:
     spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     return _CONFIGURATION.format(
-        user="user root root;\n" if _lacks_nobody() else "",  # as root, nginx would make its workers nobody
+        user=_AS_ROOT if _lacks_nobody() else "",
         spools="\n".join(f"    {spool}_temp_path spool;" for spool in spools),
         link=endpoint(LOOPBACK, link_port),
         listen=endpoint(interface(kit), kit.port),

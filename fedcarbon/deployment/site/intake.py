@@ -48,7 +48,9 @@ class Intake:
         saved: dict[str, SavedSite] = {}
         if ticket.earlier:
             notes += _missed(ticket.earlier, earlier)
-            panel = replace(panel, sites=(_with_history(history, new, earlier, notes),), notes=tuple(notes))
+            panel = replace(
+                panel, sites=(_with_history(history, new, earlier, ticket.goes_back, notes),), notes=tuple(notes)
+            )
         if earlier:
             from fedcarbon.api.saved import SHARED, resume
             from fedcarbon.server.forecasting import SharedModel
@@ -106,21 +108,28 @@ def describe(panel: Panel) -> None:
 
 
 def _own_earlier(home: Home, ticket: Ticket) -> str | None:
-    """The run that is updated, or if the site missed that, its latest of the same chain, whose model has that shape."""
-    if not ticket.earlier or home.results(ticket.earlier).exists():
-        return ticket.earlier
+    """The run that is updated. If the site lacks that, its latest of the same chain, whose model has the same shape."""
+    if not ticket.earlier:
+        return None
     chain = [run.name for run in runs.finished(home.runs) if run.origin == ticket.origin and run.name != ticket.name]
-    return chain[-1] if chain else None
+    for name in dict.fromkeys([ticket.earlier, *reversed(chain)]):
+        damaged = [path for path in home.results(name).rglob("*.safetensors") if not state.is_sound(path)]
+        if damaged:
+            log.error("%s is damaged, so the run %s is passed over", damaged[0], name)
+        elif home.results(name).exists():
+            return name
+    return None
 
 
-def _with_history(history: History, new: SiteSeries, earlier: str | None, notes: list[str]) -> SiteSeries:
+def _with_history(
+    history: History, new: SiteSeries, earlier: str | None, goes_back: bool, notes: list[str]
+) -> SiteSeries:
     """The `new` file's series, over what the site has read since its run `earlier`."""
     home, until = history.home, seconds(new)[-1]
     before = saved_in(home.results(earlier), home.name) if earlier else None
     if before:
         # An operator who goes back to an older run does not want the revisions that were made after it.
-        is_latest = [run.name for run in runs.finished(home.runs)[-1:]] == [earlier]
-        return history.under(new, notes, seconds(before)[0] if is_latest else seconds(before)[-1] + 1, until)
+        return history.under(new, notes, seconds(before)[-1] + 1 if goes_back else seconds(before)[0], until)
     try:
         return history.under(new, notes, until=until)
     except UserError as error:
@@ -132,4 +141,4 @@ def _missed(updated: str, own: str | None) -> list[str]:
     if own == updated:
         return []
     fate = f"goes on from {own}" if own else "starts from the shared model"
-    return [f"this site had no part in {updated}, so it {fate}, with all the history that it has"]
+    return [f"this site has no sound copy of {updated}, so it {fate}, with all the history that it has"]
