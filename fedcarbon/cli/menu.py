@@ -61,15 +61,13 @@ DEPLOY = {
     "server": _deploy("run the server until it is stopped", "kit=kits/server"),
     "site": _deploy("run a site until it is stopped", "kit=north data.path=emissions.csv"),
     "run": _deploy("train, backtest and forecast across the sites", "kit=kits/server rounds=16 output=first"),
-    "update": _deploy(
-        "train on from an earlier run with the sites' newer data", "kit=kits/server run=first output=second"
-    ),
+    "update": _deploy("train on from an earlier run with the sites' newer data", "kit=kits/server run=latest"),
     "stop": _deploy("stop the run that is going on, so that it can be resumed", "kit=kits/server"),
-    "status": _deploy("show who is connected and how far the run is", "kit=kits/server"),
+    "status": _deploy("show how the server or a site stands, for people or monitoring", "kit=kits/server json=true"),
     "key": _deploy("make a site's own key, at the site", "output=west"),
     "add": _deploy("admit another site, and make its kit", "kit=kits/server site=West key=site.pub"),
     "revoke": _deploy("shut a site's key out", "kit=kits/server site=West"),
     "roster": _deploy("show the sites and their fingerprint, or at a site accept a change", "kit=north"),
     "renew": _deploy("give the server a new certificate", "kit=kits/server days=730"),
-    "unit": _deploy("print a systemd unit for a kit", "kit=north"),
+    "unit": _deploy("print a systemd unit for a kit, or a schedule of updates", "kit=kits/server part=timer"),
 }
