@@ -10,18 +10,19 @@ from fedcarbon.state import Array
 MOST_LEVELS = 256  # of one column
 MOST_RELATED, ROWS = 200, 5000  # numbers that fill in for one another, and rows from which that is learnt
 REACH = 10  # times the training range
+FEWEST_ROWS = 3  # that must have a label, for a model that is to be shared to name it
 COMMON_LEVELS = 64  # kept of a column with more than that; the rest are coded like a level never seen
 
 
 @dataclass(frozen=True)
 class Number:
-    """(value - centre) / scale"""
+    """A column of numbers, encoded as (value - centre) / scale."""
 
     name: str
     centre: float
     scale: float
     flagged: bool = False  # whether a further column says where it is blank
-    low: float | None = None  # the range of the training rows
+    low: float | None = None  # the range of the training rows, rounded outwards so as to be no row's value
     high: float | None = None
 
     @property
@@ -50,13 +51,16 @@ class Encoding:
     raw: bool = False  # whether the matrix is of the numbers alone, in their own units
 
     @classmethod
-    def of(cls, features: pd.DataFrame) -> "Encoding":
+    def of(cls, features: pd.DataFrame, fewest_rows: int = 1) -> "Encoding":
+        """The encoding that suits these training rows. A label in under `fewest_rows` of them counts as unknown."""
         numbers, labels = [], []
         for name, cells in features.items():
             if cells.dtype.kind != "f":
-                labels.append(Label(str(name), levels_of(cells.dropna().astype("str").value_counts())))
-            elif len(seen := cells.dropna().to_numpy()):
-                low, high = float(seen.min()), float(seen.max())
+                counts = cells.dropna().astype("str").value_counts()
+                labels.append(Label(str(name), tuple(one for one in levels_of(counts) if counts[one] >= fewest_rows)))
+            elif cells.count():
+                seen = cells.dropna().to_numpy()
+                low, high = _rounded_outwards(float(seen.min()), float(seen.max()))
                 scale = float(seen.std()) if low < high else 1.0
                 numbers.append(Number(str(name), float(seen.mean()), scale, len(seen) < len(cells), low, high))
             else:
@@ -71,6 +75,7 @@ class Encoding:
 
     @property
     def features(self) -> list[Number | Label]:
+        """The table's columns that are encoded."""
         return [*self.numbers, *self.labels]
 
     @property
@@ -83,7 +88,9 @@ class Encoding:
         ]
 
     def __call__(self, features: pd.DataFrame) -> Array:
-        blank = np.isnan(standard := self._standard(features))
+        """The matrix (rows, columns) for these features."""
+        standard = self._standard(features)
+        blank = np.isnan(standard)
         whole = _completed(standard, self.precision)
         if self.raw:
             values = features[[number.name for number in self.numbers]].to_numpy(float)
@@ -101,6 +108,15 @@ class Encoding:
         return (values - [number.centre for number in self.numbers]) / [number.scale for number in self.numbers]
 
 
+def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """To a power of ten that is 1% to 10% of the range. An end above zero stays above it."""
+    if low == high:
+        return low, high
+    step = 10 ** np.floor(np.log10(high - low) - 1)
+    least = 10 ** np.floor(np.log10(low)) if low > 0 else -np.inf
+    return float(f"{max(np.floor(low / step) * step, least):.15g}"), float(f"{np.ceil(high / step) * step:.15g}")
+
+
 def _precision(standard: Array) -> Array | None:
     precision = None
     for _ in range(passes(standard.shape[1], bool(np.isnan(standard).any()))):
@@ -110,7 +126,7 @@ def _precision(standard: Array) -> Array | None:
 
 
 def passes(width: int, blanks: bool) -> int:
-    """Filling the blanks improves the precision, which fills them better."""
+    """How often the precision matrix is estimated. Filling the blanks improves it, which fills them better."""
     return (3 if blanks else 1) if 1 < width <= MOST_RELATED else 0
 
 
@@ -123,8 +139,9 @@ def _completed(standard: Array, precision: Array | None) -> Array:
     """Each blank as its mean given the rest of its row, were the numbers jointly normal: -P_bb^-1 P_bo x_o."""
     blank, whole = np.isnan(standard), np.nan_to_num(standard)
     counts = blank.sum(axis=1)
-    for count in np.unique(counts[counts > 0]) if precision is not None else ():
-        assert precision is not None
+    if precision is None:
+        return whole
+    for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**22):
             at = np.nonzero(blank[rows])[1].reshape(len(rows), count)
@@ -135,6 +152,7 @@ def _completed(standard: Array, precision: Array | None) -> Array:
 
 
 def levels_of(counts: pd.Series) -> tuple[str, ...]:
+    """The labels that get a column, from the number of rows that have each: all, or of very many the commonest."""
     counts = counts.sort_index()
     if len(counts) > MOST_LEVELS or (len(counts) > COMMON_LEVELS and counts.median() == 1):
         counts = counts[counts > 1].nlargest(COMMON_LEVELS)

@@ -1,8 +1,12 @@
 """Features that all but equal the target: alone, summed or multiplied. A model of these explains nothing."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.state import Array
@@ -10,14 +14,45 @@ from fedcarbon.state import Array
 CORRELATION = 0.999
 TOLERANCE, MOST_ROWS = 0.01, 2 / 3  # the share of the target that may be left, and of the rows on which no more is
 MOST_TERMS, MOST_COLUMNS, ROWS, BEAM = 12, 150, 100, 60
+UNITS = (1, 1e3, 1e-3, 1e6, 1e-6)  # in which the parts may be, as multiples of the target's
+STRICT_TOLERANCE = 0.001  # where parts are in another unit or are subtracted, which gives chance many more sums
+
+
+def without_summands(examples: Examples, named: Sequence[str]) -> Examples:
+    """The examples without the columns that add up to the target, or to one of those, but for the `named` ones.
+
+    A table may break its total down in several ways, and into subsectors, so the search goes on until none is left.
+    """
+    numbers, target = _sample(examples, examples.target != 0)
+    numbers, kept = numbers.fillna(0), {name.casefold() for name in named}
+    parts: list[str] = []
+    wholes = [target]
+    while wholes:
+        rest = numbers.drop(columns=parts)
+        found = _summands_in_any_unit(rest, wholes[0])
+        if not found:  # a subtotal is left behind where its own parts were found first
+            wholes.pop(0)
+            found = [name for name in rest if not wholes and _plain_summands(numbers[parts], rest[name].to_numpy())]
+        parts += found
+        wholes += [numbers[name].to_numpy() for name in found]
+    parts = [name for name in examples.features if name in parts and name.casefold() not in kept]
+    if not parts:
+        return examples
+    fact = f"{listed(map(repr, parts), MOST_TERMS)} add up to the target {examples.target_name!r}"
+    if len(parts) == examples.features.shape[1]:
+        raise UserError(f"{fact}, and no other column is left; add its drivers, or name them in features=[...]")
+    note = f"Not features: {fact}, or to parts of it; features=[...] keeps those that it names"
+    return replace(examples, features=examples.features.drop(columns=parts), notes=(note, *examples.notes))
 
 
 def warnings(examples: Examples) -> list[str]:
+    """A warning for each way in which the features all but equal the target."""
     found, target = [], repr(examples.target_name)
     for how, names in (("add up", summands(examples)), ("multiply", _factors(examples))):
         if len(names) > 1:
             found.append(f"{listed(map(repr, names), MOST_TERMS)} {how} to the target {target}")
-    if twins := _twins(examples):
+    twins = _twins(examples)
+    if twins:
         verb = "equals" if len(twins) == 1 else "equal"
         found.append(f"{listed(map(repr, twins))} all but {verb} the target, up to a unit")
     return [
@@ -32,8 +67,32 @@ def summands(examples: Examples) -> list[str]:
     return _terms(numbers.fillna(0), target, TOLERANCE * np.abs(target))
 
 
+def _plain_summands(numbers: pd.DataFrame, whole: Array, tolerance: float = TOLERANCE) -> list[str]:
+    """Two or more columns whose sum is the whole, or none."""
+    numbers, whole = numbers[whole != 0], whole[whole != 0]
+    if len(whole) < 10:
+        return []
+    shares = numbers.abs().div(np.abs(whole), axis=0).median()
+    numbers = numbers.loc[:, shares < 5]  # a part is larger than the whole only where another is negative
+    found = _terms(numbers, whole, tolerance * np.abs(whole)) if shares[shares < 5].sum() > 0.5 else []
+    # A column too small to matter fits into any sum.
+    return found if sum(numbers[name].abs().mean() > tolerance * np.abs(whole).mean() for name in found) > 1 else []
+
+
+def _summands_in_any_unit(numbers: pd.DataFrame, whole: Array) -> list[str]:
+    """As `_plain_summands`, but the parts may be in thousands or millions of the whole's unit, or be subtracted."""
+    for unit in UNITS:
+        found = _plain_summands(unit * numbers, whole, TOLERANCE if unit == 1 else STRICT_TOLERANCE)
+        if found:
+            return found
+    signed = pd.concat([numbers, -numbers], axis=1, ignore_index=True)
+    return list(
+        {numbers.columns[int(at) % numbers.shape[1]] for at in _plain_summands(signed, whole, STRICT_TOLERANCE)}
+    )
+
+
 def _factors(examples: Examples) -> list[str]:
-    """The same in logarithms, but in any unit: as emissions for each person and the number of people are."""
+    """Two columns whose product is the target in any unit, as emissions for each person and the people are."""
     numbers, target = _sample(examples, examples.target > 0)
     logs = np.log(numbers.where(numbers > 0)).to_numpy()
     enough = max(10, len(target) // 2)
@@ -41,7 +100,8 @@ def _factors(examples: Examples) -> list[str]:
         rest = pd.DataFrame(
             np.log(target)[:, None] - logs[:, [at]] - logs[:, at + 1 :], columns=numbers.columns[at + 1 :]
         )
-        if len(rest := rest.loc[:, rest.count() >= enough]) and rest.shape[1]:
+        rest = rest.loc[:, rest.count() >= enough]
+        if rest.size:
             misses = (rest - rest.median()).abs().quantile(MOST_ROWS)
             if misses.min() < min(TOLERANCE / 2, 0.01 * np.log(target).std()):
                 return [name, str(misses.idxmin())]

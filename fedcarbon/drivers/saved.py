@@ -12,35 +12,41 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import counted, listed
 from fedcarbon.drivers.columns import respelt
 from fedcarbon.drivers.encoding import Encoding, Number
+from fedcarbon.drivers.intervals import LEVELS, ErrorSize
 from fedcarbon.drivers.predictor import Predictor
 from fedcarbon.state import Array
 
 FILE = Path("model") / "regressor.safetensors"
-LEVELS = (0.1, 0.9)
 
 
 @dataclass(frozen=True)
 class SavedModel:
+    """A trained model with all that `predict` needs."""
+
     name: str
     target: str
     predictor: Predictor
-    errors: tuple[float, float]  # the quantiles at `LEVELS` of actual - predicted, on test rows
+    errors: tuple[float, float]  # the quantiles at `LEVELS` of actual - predicted on test rows, in `error_size`s
     site: str | None = None  # the column, where sites have models of their own
     unused: tuple[str, ...] = ()  # features that the selector dropped, which new rows need not have
     empty: tuple[str | int | float, ...] = ()  # as `data.empty` was
     extrapolates: bool = False  # whether it follows a trend beyond the training range
+    error_size: ErrorSize | None = None  # 1 for every row, in a model of format 1
 
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
+        """The model in a folder that `regress` wrote."""
         if not (folder / FILE).is_file():
             raise UserError(f"run={folder} holds no saved regressor; give the folder that `regress` wrote")
         return state.load(folder / FILE, cls)
 
     def save(self, folder: Path) -> None:
+        """Writes the model into the folder of a regression."""
         state.save(folder / FILE, self)
 
     @property
     def encodings(self) -> list[Encoding]:
+        """The general encoding, and that of each site with a model of its own."""
         return [one.encoding for one in (self.predictor, *self.predictor.by_site.values())]
 
     @property
@@ -77,7 +83,11 @@ class SavedModel:
         except UserError as error:  # a model in logs met a value that has none
             rows = features.index[(self.outside(features) & features.select_dtypes(float).le(0)).any(axis=1)]
             raise UserError(f"row {listed(rows)}: {error}") if len(rows) else error from None
-        bounds = {f"q{level * 100:.0f}": predicted + error for level, error in zip(LEVELS, self.errors, strict=True)}
+        size = self.error_size(predicted, features) if self.error_size else 1.0
+        bounds = {
+            f"q{level * 100:.0f}": self.predictor.bounded(predicted + size * error)
+            for level, error in zip(LEVELS, self.errors, strict=True)
+        }
         return pd.DataFrame({"predicted": predicted, **bounds}, index=features.index)
 
     def outside(self, features: pd.DataFrame) -> pd.DataFrame:

@@ -16,14 +16,15 @@ from threadpoolctl import ThreadpoolController
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf import catalog
 from fedcarbon.drivers import splits
-from fedcarbon.drivers.encoding import Encoding
+from fedcarbon.drivers.encoding import FEWEST_ROWS, Encoding
 from fedcarbon.drivers.examples import Examples
-from fedcarbon.drivers.predictor import FittedRegressor, Predictor, Refusal
+from fedcarbon.drivers.predictor import FittedRegressor, Predictor, Refusal, floor_of
 from fedcarbon.drivers.regressors.entries import Entry
 from fedcarbon.drivers.selection.transformer import selector
 from fedcarbon.drivers.settings import RegressSettings
+from fedcarbon.drivers.sharing import with_round_thresholds
 from fedcarbon.models.estimators.exports import NotExportable, exported
-from fedcarbon.models.estimators.formulas import Formula, Projected, Sum
+from fedcarbon.models.estimators.formulas import Formula, Projected, Sum, Trees
 from fedcarbon.simulation.workers import cores
 from fedcarbon.state import Array
 from fedcarbon.training import devices
@@ -46,10 +47,12 @@ class _Inputs:
     names: list[str] | None = None  # where the estimator takes a frame
     time: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)
+    floor: float | None = None  # of the predictions, in the target's unit
 
     @classmethod
-    def scaled(cls, examples: Examples) -> "_Inputs":
-        encoding, centre, scale = Encoding.of(examples.features), examples.target.mean(), examples.target.std() or 1.0
+    def scaled(cls, examples: Examples, fewest_rows: int = 1) -> "_Inputs":
+        encoding = Encoding.of(examples.features, fewest_rows)
+        centre, scale = examples.target.mean(), examples.target.std() or 1.0
         return cls(encoding, encoding(examples.features), (examples.target - centre) / scale, centre, scale)
 
     @classmethod
@@ -77,17 +80,25 @@ class _Inputs:
             estimator.set_params(time=self.time)
         return estimator.fit(self.rows(rows), self.y[rows])
 
+    def predicted(self, estimator: Any, rows: Array) -> Array:
+        least = -np.inf if self.floor is None else (self.floor - self.centre) / self.scale
+        return np.maximum(estimator.predict(self.rows(rows)), least)
+
     def predictor(self, formula: Formula) -> Predictor:
         if self.projection:
             formula = Projected(*self.projection, formula)
-        return Predictor(self.encoding, Sum((formula,), (float(self.scale),), float(self.centre)))
+        return Predictor(self.encoding, Sum((formula,), (float(self.scale),), float(self.centre)), floor=self.floor)
 
 
 def train(
     examples: Examples, settings: RegressSettings, seed: int, names: Sequence[str], test: Examples | None = None
 ) -> list[FittedRegressor | Refusal]:
-    """The models train side by side in threads, each on one maths thread, so their number changes no result."""
-    entries = [Entry.named(name, settings.regressor.get(name)) for name in names]
+    """Trains each of the models in `names` on the examples, and scores it on folds of them.
+
+    The models train side by side in threads, each on one maths thread, so their number changes no result.
+    `test` is for the federated trainer, whose sites score their own test rows.
+    """
+    entries = [Entry.named(name, settings.regressor.get(name), as_default=not settings.models) for name in names]
     for entry in entries:
         entry.estimator()  # a wrong key is an error, and the libraries load before their threads are limited
     folds = splits.inner(examples, settings, seed) if len(names) > 1 or settings.tuner or settings.selector else []
@@ -95,18 +106,19 @@ def train(
     # A solver that stops early says so in its score.
     hushed = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
     with hushed, one_thread(), ThreadPoolExecutor(settings.workers or cores(), initializer=one_thread) as pool:
-        scaled = _Inputs.scaled(examples)
+        scaled = _Inputs.scaled(examples, 1 if settings.models else FEWEST_ROWS)
         if settings.selector:
             timed = splits.rule_of(examples, settings) == "time"
             order = {"time": splits.units(examples, "time"), "site": examples.site} if timed else {}
             scaled = scaled.through(selector(settings.selector, seed, folds, **order))
         raw = _Inputs.raw(examples) if any(entry.raw for entry in entries) else scaled
         compared = folds if len(names) > 1 or settings.tuner else []
+        scaled, raw = (replace(inputs, floor=floor_of(examples.target)) for inputs in (scaled, raw))
         return list(pool.map(lambda one: _attempt(one, raw if one.raw else scaled, compared, settings, seed), entries))
 
 
 def fit(entry: Entry, examples: Examples, seed: int = 0) -> Predictor:
-    """One model as its entry has it, with no folds."""
+    """Trains one model with the options of its entry, without folds, tuning or a floor."""
     inputs = (_Inputs.raw if entry.raw else _Inputs.scaled)(examples)
     return inputs.predictor(_formula(inputs.fitted(entry, seed, {}), inputs)[0])
 
@@ -128,8 +140,7 @@ def _contender(
 ) -> FittedRegressor:
     def validate(options: dict[str, Any]) -> float:
         misses = [
-            inputs.fitted(entry, seed, options, known).predict(inputs.rows(held)) - inputs.y[held]
-            for known, held in folds
+            inputs.predicted(inputs.fitted(entry, seed, options, known), held) - inputs.y[held] for known, held in folds
         ]
         return float(inputs.scale * np.sqrt(np.mean(np.concatenate(misses) ** 2))) if folds else np.nan
 
@@ -150,13 +161,15 @@ def _contender(
     estimator = inputs.fitted(entry, seed, options)
     seconds = time.thread_time() - started
     formula, facts["can_save"] = _formula(estimator, inputs)
+    if isinstance(formula, Trees) and not settings.models:
+        formula = with_round_thresholds(formula, inputs.x)
     if hasattr(estimator, "elasticities_"):
         facts["elasticities"] = estimator.elasticities_.to_dict()
     return FittedRegressor(entry.name, inputs.predictor(formula), seconds, validation, options, facts)
 
 
 def _formula(estimator: Any, inputs: _Inputs) -> tuple[Any, bool]:
-    """What is scored is what is saved. An estimator that no formula matches still competes, but cannot be saved."""
+    """The formula that is both scored and saved, and True; or, if none matches, the estimator's method and False."""
     some = slice(None, None, 1 + len(inputs.y) // 50)
     try:
         formula = exported(estimator)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fedcarbon.datasets.extension import extend
+
 EXPECTED = {"France": {"2020-01-01": 3, "2021-01-01": 7}, "Spain": {"2020-01-01": 11, "2021-01-01": 15}}
 LAYOUTS = {
     "long": "country,year,co2\nFrance,2020,3\nFrance,2021,7\nSpain,2020,11\nSpain,2021,15\n",
@@ -26,6 +28,7 @@ UNLIKE = """
     AT,CO2,t per head,5,6
     AT,CH4,t per head,7,8
 """
+CARBON = "million tonnes of carbon per year"
 WEATHER = """
     site,date,value,load,fc_wind,fc_sun
     A,2024-01-01,1,10,5,6
@@ -170,3 +173,45 @@ def test_a_frame_may_have_years_for_an_index_and_flags_and_lists_for_columns(rea
 
 def test_a_setting_of_the_demo_given_with_a_file_is_pointed_out(read):
     assert read(LAYOUTS["long"], sites=1).notes[-1] == "Ignored data.sites: only for the demo data"
+
+
+@pytest.mark.parametrize(
+    ("title", "unit"),
+    [
+        ("All values in million tonnes of carbon per year. For values in Mt of CO2 multiply by 3.664", CARBON),
+        ("Emissions\nUnit:,Thousand tonnes\nSome were split (e.g. 1993 for two of them)", "Thousand tonnes"),
+        ("Sinks (uncertainty of \u00b10.9 GtC/yr on average)\nFigures in GtC/yr for all countries", "GtC/yr"),
+        ("Emissions in France (kt CO2e)\nNote (1 MtC = 3.664 MtCO2)", "kt CO2e"),
+        ("GDP (constant 2015 US$)", "constant 2015 US$"),
+        ("Revised (per the 2006 guidelines) (see https://a.org/b) (imports/exports)", ""),
+        ("To convert to values in tonnes of CO2 multiply by 3.664\nRose (about 5% a year)", ""),
+        ("Mine output (excl. Mt Isa) (n/a before 2000) (1990/91)", ""),
+    ],
+)
+def test_a_remark_is_never_taken_for_the_unit(title, unit, read):
+    assert read(title + "\n\nyear,value\n2020,1\n2021,2\n").sites[0].unit == (unit or None)
+
+
+def test_of_several_columns_of_units_that_of_the_value_counts(read):
+    text = "year,output,output_units,co2,co2_units\n2020,1,MWh,2,t\n2021,3,MWh,4,t\n"
+    assert [read(text, value=name).sites[0].unit for name in ("output", "co2")] == ["MWh", "t"]
+
+
+def test_a_covariate_of_words_has_a_column_for_each_label(read):
+    text = "year,value,state\n2020,1,Running\n2021,2,outage\n2022,3,\n2023,,running\n"
+    future = read(text, future=("state",)).sites[0].future
+    assert list(future) == ["state = outage", "state = running"]
+    np.testing.assert_array_equal(future, [[0, 1], [1, 0], [np.nan, np.nan], [0, 1]])
+
+
+def test_in_a_column_that_marks_events_a_blank_means_none(read):
+    text = "year,value,event\n2020,1,\n2021,2,strike\n2022,3,\n"
+    assert read(text, past=("event",)).sites[0].past["event = strike"].tolist() == [0, 1, 0]
+
+
+def test_a_label_that_newer_data_lacks_is_zero_there(read):
+    old, new = (
+        read(f"site,year,value,shut\nA,{year},1,no\nA,{year + 1},1,{last}\n", future=("shut",)).sites[0]
+        for year, last in ((2020, "yes"), (2022, "no"))
+    )
+    assert extend(old, new, False, []).future["shut = yes"].tolist() == [0, 1, 0, 0]

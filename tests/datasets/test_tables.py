@@ -1,9 +1,13 @@
 """Finding the table in a file, and the numbers in its cells."""
 
+import gzip
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.read import read_tables
 
@@ -153,3 +157,64 @@ def test_a_number_that_may_mean_no_value_is_pointed_out_until_it_is_declared(rea
     text = "year,value\n2020,1\n2021,-999\n2022,3\n"
     assert any("-999" in note and "data.empty" in note for note in read(text).notes)
     np.testing.assert_array_equal(read(text, empty=(-999,)).sites[0].values, [1, np.nan, 3])
+
+
+CELLS = [line.split(",") for line in PLAIN.splitlines()]
+
+
+def marked_up(table, row, cell):
+    return table.format("".join(row.format("".join(map(cell.format, cells))) for cells in CELLS))
+
+
+UNUSUAL = {
+    "no header": ROWS,
+    "a title and no header": "Made-up readings\n" + ROWS,
+    "comments": "# Made up, for a test\n" * 300 + PLAIN,
+    "header in a comment": "# Made up\n# " + PLAIN,
+    "spaces": PLAIN.replace(",", " "),
+    "aligned": "Made up in 2024\n\n" + "".join(f"{a:<12}{b:<12}{c:>6}\n" for a, b, c in CELLS),
+    "spaces and comments": "# Made up, 2024\n# " + PLAIN.replace(",", "  "),
+    "spaces and no header": "% Made up\n" + ROWS.replace(",", " "),
+    "row numbers without a name": HEADER + "".join(f"{at + 1},{row}\n" for at, row in enumerate(ROWS.split())),
+    "details above": "Source,Latitude,Height\nMade up,12.5,40\n" + PLAIN,
+    "page headers": "Report\n" + PLAIN.replace("Spain", "\nReport\n" + HEADER + "Spain", 1),
+    "a block for each site": "France\ndate,value\n2024-01-01,1.5\n2024-01-02,2.5\n\n"
+    "Spain\ndate,value\n2024-01-01,3.5\n2024-01-02,4.5\n",
+    "web page": marked_up("<html><body><table>{}</table></body></html>", "<tr>{}</tr>", "<td><b>{}</b>&nbsp;</td>"),
+    "merged cells": "<table><tr><th>country<th>date<th>value<tr><td rowspan=2>France<td>2024-01-01<td>1.5"
+    "<tr><td>2024-01-02<td>2.5<tr><td rowspan=2>Spain<td>2024-01-01<td>3.5<tr><td>2024-01-02<td>4.5</table>",
+    "xml": marked_up('<?xml version="1.0"?><Table>{}</Table>', "<Row>{}</Row>", "<Cell><Data>{}</Data></Cell>"),
+    "packed": gzip.compress(PLAIN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", UNUSUAL)
+def test_the_content_says_what_a_file_is_whatever_its_name(form, write, points):
+    assert points(load(DataSettings(path=write(UNUSUAL[form], "export.xls")))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("row", "first"),
+    [
+        ("{0:%Y},{0:%m},{1}", "2020-01-01"),
+        ("{0:%Y},{0:%b},{1}", "2020-01-01"),
+        ("{0:%Y%m%d},{1}", "2020-01-01"),
+        ("{0:%Y-%m-%d},{0:%Y-%m-28},{1}", "2020-01-01"),
+        ("17,{0:%d.%m.%Y},{1},kWh", "2020-01-01"),
+    ],
+)
+def test_without_a_header_the_first_row_is_data(row, first, read):
+    months = pd.date_range(first, periods=30, freq="MS")
+    values = read("".join(row.format(month, at + 0.5) + "\n" for at, month in enumerate(months))).sites[0].values
+    assert values.index.equals(months)
+    assert values.iloc[0] == 0.5
+
+
+def test_a_blank_between_spaces_is_refused_since_its_column_is_unknown(refusal):
+    assert "row 3 has 2 cells" in refusal("year a b\n2020 1 2\n2021   3\n2022 4 5\n2023 6 7\n")
+
+
+def test_of_two_tables_the_user_chooses_one(read, refusal):
+    text = "Meter 1\n" + PLAIN + "\nReturned\nwhere,day,kWh\n" + ROWS.replace(".5", ".25")
+    assert "from row 9" in refusal(text)
+    assert [read(text, table=number).sites[0].values.iloc[0] for number in (1, 2)] == [1.5, 1.25]

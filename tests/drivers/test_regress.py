@@ -169,10 +169,8 @@ def test_the_command_splits_years_in_order_and_warns_of_sectors(tmp_path, capsys
         {"year": range(1990, 2022), "power": random.uniform(50, 90, 32), "farms": random.uniform(9, 30, 32)}
     )
     table.assign(total=table["power"] + table["farms"]).iloc[::-1].to_csv(tmp_path / "t.csv", index=False)
-    assert (
-        main(["regress", f"data.path={tmp_path / 't.csv'}", "target=total", f"output={tmp_path / 'o'}", "splits=1"])
-        == 0
-    )
+    settings = ["target=total", "features=[year,power,farms]", f"output={tmp_path / 'o'}", "splits=1"]
+    assert main(["regress", f"data.path={tmp_path / 't.csv'}", *settings]) == 0
     assert "'power', 'farms' add up to the target" in capsys.readouterr().out
     assert sorted(pd.read_csv(tmp_path / "o" / "predictions.csv")["time"].str[:4]) == list(map(str, range(2015, 2022)))
     total = (table["power"] + table["farms"]).to_numpy()

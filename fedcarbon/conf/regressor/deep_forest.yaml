@@ -1,5 +1,6 @@
 _target_: fedcarbon.drivers.regressors.deep_forest.DeepForest
 title: Deep Forest
+holds_rows: true
 most_rows: 200000
 space:
   forests: [1, 2]

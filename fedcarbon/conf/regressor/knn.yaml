@@ -1,5 +1,6 @@
 _target_: sklearn.neighbors.KNeighborsRegressor
 title: k-nearest neighbours
+holds_rows: true
 n_neighbors: 5
 weights: distance
 space:

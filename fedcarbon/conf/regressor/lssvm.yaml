@@ -1,5 +1,6 @@
 _target_: fedcarbon.drivers.regressors.lssvm.Lssvm
 title: Least-squares SVM
+holds_rows: true
 most_rows: 8000
 space:
   c: {low: 0.1, high: 10000.0, log: true}

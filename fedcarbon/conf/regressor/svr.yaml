@@ -1,6 +1,6 @@
 _target_: sklearn.svm.SVR
 title: Support vector regression
-default_rows: 2000
+holds_rows: true
 most_rows: 50000
 C: 3.0
 epsilon: 0.05

@@ -1,6 +1,8 @@
 _target_: xgboost.XGBRegressor
 title: XGBoost
+holds_rows: true
 default_rows: .inf
+as_default: {min_child_weight: 10, learning_rate: 0.1, n_estimators: 150}  # no leaf describes one row
 n_jobs: 1
 space:
   n_estimators: {low: 50, high: 400, log: true}

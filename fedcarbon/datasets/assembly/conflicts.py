@@ -10,7 +10,7 @@ from fedcarbon.common.wording import listed, moment, setting
 from fedcarbon.datasets.layouts.records import LEVELS, Records
 from fedcarbon.datasets.layouts.zones import zone_advice
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.tables.cells import YEAR, words
+from fedcarbon.datasets.tables.cells import YEAR, filled, words
 from fedcarbon.datasets.tables.selection import names_in
 from fedcarbon.datasets.tables.table import Column, Table, label
 
@@ -39,9 +39,11 @@ def conflicting_values(
     repeated = zone_advice(np.array([time.to_datetime64()])) if time.tz is None and 0 < time.hour <= 3 else ""
     if differing and "data.timezone=" not in repeated:
         summed = ",".join([*_part_labels(records, rows[0]), *differing])
+        can_sum = all(filled(table.columns[name].cells).all() for name in differing)
+        by_sum = f"or sum them with {setting('part', summed)}, " if can_sum else ""
         return UserError(
             f"{fact}, which differ in {listed(differing)}; choose one series with {_where(differing, settings)}, "
-            f"or sum them with {setting('part', summed)}, or name the column in data.site"
+            f"{by_sum}or name the column in data.site"
         )
     fix = "remove the wrong row, or name the column that tells them apart in data.site or data.part"
     return UserError(f"{fact}; {repeated or fix}")

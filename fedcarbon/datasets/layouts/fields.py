@@ -12,6 +12,7 @@ from fedcarbon.datasets.tables.table import Column, Table
 MONTHS = {"sept": 9} | {
     name.lower(): at for names in (calendar.month_abbr, calendar.month_name) for at, name in enumerate(names) if at
 }
+WEEKLY = re.compile(r"week|ww|wk|woche|semaine|semana|(?-i:%[VWU])", re.IGNORECASE)  # in a heading or a format
 FISCAL = re.compile(r"(fiscal|financial|water|gas|crop) (year|yr)|fy")
 _NAMES = {
     "year": rf"year|yr|yyyy|calendar year|jahr|año|année|anno|ano|{FISCAL.pattern}",

@@ -51,7 +51,7 @@ def table_records(table: Table, settings: DataSettings) -> Records:
     """The table's records. Where it has no column of sites, their site is the empty string, to be named later."""
     table = selected(with_names(table, settings), settings)
     fields = [column for column in table.columns.values() if field_of(column) in ("month", "quarter")]
-    table = without_summaries(table, find_time_columns(table, settings) or fields)
+    table = without_summaries(table, find_time_columns(table, settings) or fields, settings.time_format)
     layout = find_layout(table, settings)
     width = len(layout.values)
     row = np.tile(np.arange(len(table), dtype=np.int32), width)

@@ -11,7 +11,7 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import setting
 from fedcarbon.datasets.layouts.clocks import HOUR, named_zone, parse_clocks
 from fedcarbon.datasets.layouts.dates import SECONDS, Times, naive, parse_iso, parse_times
-from fedcarbon.datasets.layouts.fields import FISCAL, field_numbers, field_of
+from fedcarbon.datasets.layouts.fields import FISCAL, WEEKLY, field_numbers, field_of
 from fedcarbon.datasets.layouts.fiscal import Years, first_days, parse_years
 from fedcarbon.datasets.layouts.periods import period_times
 from fedcarbon.datasets.settings import DataSettings
@@ -127,7 +127,7 @@ def _lettered(cells: pa.Array, name: str) -> pa.Array:
     if len(cells[0].as_py()) > len("2019-02"):
         return cells
     has_late_weeks = share(r"^\d{4}-?(1[4-9]|[2-5]\d)$") > 0.2 and not parse_years(cells.to_pylist())
-    if has_late_weeks or re.search(r"week|ww|wk|woche|semaine|semana", name.lower()):
+    if has_late_weeks or WEEKLY.search(name):
         return pc.replace_substring_regex(cells, r"^(\d{4})(?:(\d\d)|[-/. ](\d\d?))$", r"\1-W\2\3")
     if re.search(r"quart|qtr|yq|trimestre", name.lower()):
         return (

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedcarbon.common.wording import counted, listed
-from fedcarbon.datasets.layouts.fields import MONTHS, field_of
+from fedcarbon.datasets.layouts.fields import MONTHS, WEEKLY, field_of
 from fedcarbon.datasets.layouts.fiscal import parse_years
 from fedcarbon.datasets.tables.cells import filled, lengths
 from fedcarbon.datasets.tables.table import Column, Table
@@ -23,7 +23,7 @@ _BEYOND_THE_YEAR = {"month": r"(?i)^(m?13(\.0)?|q[1-4])$", "quarter": r"(?i)^q?0
 _WEEK = r"^\d{4}[-/ ]?(1[4-9]|[2-5]\d)$"
 
 
-def without_summaries(table: Table, time: list[Column]) -> Table:
+def without_summaries(table: Table, time: list[Column], time_format: str | None) -> Table:
     """The table without the rows whose period, in the columns `time`, sums up other rows. A note names them."""
     for column in time:
         sizes = lengths(column.cells)
@@ -33,6 +33,8 @@ def without_summaries(table: Table, time: list[Column]) -> Table:
         field = field_of(column)
         if field in _BEYOND_THE_YEAR:
             is_summary = _matches(cells, _BEYOND_THE_YEAR[field]) | _matches(cells, _WORDS)
+        elif WEEKLY.search(f"{column.name} {time_format}"):  # where 13 is a week like any other
+            is_summary = _matches(cells, _WORDS)
         else:
             is_summary = summaries(cells) if field in (None, "year") else np.zeros(len(cells), bool)
         if is_summary.any() and not is_summary[filled(cells)].all():

@@ -13,7 +13,7 @@ from fedcarbon.datasets.layouts.fields import FISCAL, field_number, field_of
 from fedcarbon.datasets.layouts.periods import periods_per_day
 from fedcarbon.datasets.layouts.summaries import summaries
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.tables.cells import TIME_NAME, YEAR, kind, words
+from fedcarbon.datasets.tables.cells import MONTH, TIME_NAME, YEAR, kind, words
 from fedcarbon.datasets.tables.table import Column, Table
 
 _YEAR_WITHIN = re.compile(r"(?<!\d)(?:1[7-9]|2[01])\d\d(?!\d)")
@@ -39,7 +39,7 @@ def find_time_columns(table: Table, settings: DataSettings) -> list[Column]:
 def find_period_columns(table: Table, settings: DataSettings) -> dict[str, str]:
     """The columns headed by a period, each with that period as text; none if fewer than two are."""
     names = [name for name in table.columns if settings.value is None or fnmatchcase(name, settings.value)]
-    periods = {name: name for name in names if YEAR.fullmatch(name) or kind(name) == "date" or _is_month(name)}
+    periods = {name: name for name in names if YEAR.fullmatch(name) or kind(name) == "date" or MONTH.fullmatch(name)}
     years = {name: _YEAR_WITHIN.findall(name)[0] for name in names if len(set(_YEAR_WITHIN.findall(name))) == 1}
     if len(periods) < 2:
         return _years_in_one_pattern(years, table)
@@ -90,10 +90,6 @@ def _fields(columns: list[Column]) -> dict[str | None, list[Column]]:
     for column in sorted(columns, key=lambda one: one.kind == "date" or bool(FISCAL.search(words(one.name)))):
         fields[field_of(column)].append(column)
     return fields
-
-
-def _is_month(name: str) -> bool:
-    return bool(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-3])", name))
 
 
 def _years_in_one_pattern(years: dict[str, str], table: Table) -> dict[str, str]:

@@ -17,6 +17,7 @@ MARKER = re.compile(
     re.IGNORECASE,
 )
 YEAR = re.compile(r"(1[7-9]|2[01])\d\d(\.0)?")
+MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[0-3])")  # 202401; month 13 is the whole year
 TOTAL = re.compile(r"(grand )?totals?|sum|all( sectors| sources| fuels)?|gesamt|summe|insgesamt", re.IGNORECASE)
 CLOCK = re.compile(r"\d\d?([AB]?:\d\d.*|h\d\d| ?[ap]\.? ?m\b.*)|(12 )?(noon|midnight)", re.IGNORECASE)
 TIME_NAME = re.compile(

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedcarbon.common.wording import counted, quoted
-from fedcarbon.datasets.tables.cells import TIME_NAME, TOTAL, YEAR, filled, kind, spread, words
+from fedcarbon.datasets.tables.cells import MONTH, TIME_NAME, TOTAL, YEAR, filled, kind, spread, words
 from fedcarbon.datasets.tables.grids import Grid
 
 _REACH = 200  # the most rows of titles, and of footnotes
@@ -53,7 +53,8 @@ def find_outlines(grid: Grid) -> list[Outline]:
 def _outline(grid: Grid, used: np.ndarray) -> Outline | None:
     """The one table that these rows of the grid are taken to hold."""
     figures = _figure_columns(grid, used)
-    top = _rows(grid, used[:_REACH])
+    is_comment = pc.starts_with(grid[0].take(used[: 25 * _REACH]), "#").to_numpy(zero_copy_only=False)
+    top = _rows(grid, used[: _REACH + np.count_nonzero(is_comment)])
     start = _body_start(top, figures)
     notes = []
     if start is None or _is_title(top[start - 1], top[start], figures):
@@ -102,7 +103,7 @@ def _is_title(row: Row, below: Row, figures: list[int]) -> bool:
     """Whether the row just above the data is a title or a comment, so that the table has no header."""
     if row[0].startswith("#") and not all(row[at] for at in figures):
         return True
-    return _count(row) == 1 and row.index(max(row)) <= below.index(next(filter(None, below)))
+    return _count(row) == 1 < _count(below) and row.index(max(row)) <= below.index(next(filter(None, below)))
 
 
 def _further_starts(grid: Grid, outline: Outline, counts: np.ndarray) -> list[int]:
@@ -147,7 +148,7 @@ def _count(row: Row) -> int:
 
 
 def _holds_figures(cells: Row) -> bool:
-    kinds = Counter(map(kind, cells))
+    kinds = Counter(kind(cell) for cell in cells if not cell.startswith("#"))
     figures = kinds["number"] + kinds["date"]
     return figures > 0 and figures >= kinds["text"] - 2  # the header's own words do not count against it
 
@@ -175,7 +176,9 @@ def _body_start(top: list[Row], figures: list[int]) -> int | None:
 
 def _is_run_of_periods(row: Row, figures: list[int]) -> bool:
     cells = [row[at] for at in figures if kind(row[at]) in ("number", "date")]
-    periods = all(map(YEAR.fullmatch, cells)) or all(kind(cell) == "date" for cell in cells)
+    years = sum(bool(YEAR.fullmatch(cell)) for cell in cells)
+    dates = sum(kind(cell) == "date" or (len(cells) > 5 and bool(MONTH.fullmatch(cell))) for cell in cells)
+    periods = len(cells) in (years, dates) or (dates > 3 and years + dates == len(cells))
     return periods and len(set(cells)) > 1 and 2 * sum(bool(row[at]) for at in figures) > len(figures)
 
 

@@ -47,23 +47,26 @@ class Growth(Stirpat):
     driver that merely rises while emissions do gets no credit. A prediction adds the expected W: a straight line
     between the nearest known errors, and the last one beyond them.
 
-    A column enters without its logarithm if it is not always positive, or is listed in `plain`.
+    A column enters without its logarithm if it is not always positive, or is listed in `plain`. With a `block` above
+    one, the errors are kept only as means over that many times, so the model does not pass through any row.
     """
 
-    def __init__(self, time: str | None = None, plain: tuple[str, ...] = ()) -> None:
+    def __init__(self, time: str | None = None, plain: tuple[str, ...] = (), block: int = 1) -> None:
         self.time = time
         self.plain = plain
+        self.block = block
 
     def fit(self, X: Any, y: Any) -> Self:
         names, x = _columns(X)
-        if self.time not in names or len(np.unique(x[:, (clock := names.index(self.time))])) < max(len(x), 3):
+        clock = names.index(self.time) if self.time in names else None
+        if clock is None or len(np.unique(x[:, clock])) < max(len(x), 3):
             raise UserError("it needs one series, with one row for each time, and the year among the features")
         order = np.argsort(x[:, clock])
         x, y = x[order], np.asarray(y, dtype=float)[order]
         steps = np.diff(x[:, clock])
 
         # Relative changes are comparable from column to column, so one prior serves them all.
-        logged = (x > 0).all(axis=0) & ~np.isin(names, [self.time, *self.plain])
+        logged = (x > 0).all(axis=0) & ~np.isin(names, [names[clock], *self.plain])
         units = np.where(logged | ~x.any(axis=0), 1.0, np.abs(x).mean(axis=0))
         units[clock] = np.median(steps) / _DRIFT
         exponential = bool((y > 0).all())
@@ -73,6 +76,8 @@ class Growth(Stirpat):
         changes = np.diff(design / units, axis=0) / spread[:, None], np.diff(levels / unit) / spread
         weights = BayesianRidge(fit_intercept=False).fit(*changes).coef_ * unit / units
         errors = np.array([x[:, clock], levels - design @ weights])
+        blocks = np.array_split(errors, max(1, len(x) // self.block), axis=1)
+        errors = np.column_stack([block.mean(axis=1) for block in blocks])
         self.formula_ = Powers(names, logged, weights, exponential=exponential, clock=clock, errors=errors)
         return self
 

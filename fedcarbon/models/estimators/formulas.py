@@ -86,7 +86,7 @@ class Projected:
     matrix: Array
     shift: Array
     then: "Formula"
-    activation: Literal["none", "tanh"] = "none"
+    activation: Literal["none", "tanh", "cos"] = "none"
     kind: Literal["projected"] = "projected"
 
     def __call__(self, x: Array) -> Array:
@@ -209,7 +209,7 @@ class Network:
         return np.concatenate([network.predict(self.weights, block) for block in _in_blocks(x, 8 * max(self.sizes))])
 
 
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"none": np.asarray, "tanh": np.tanh}
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"none": np.asarray, "tanh": np.tanh, "cos": np.cos}
 Formula = Annotated[
     Linear | Trees | Kernel | Projected | Powers | Sum | Product | Stacked | Median | Neighbours | Network,
     Field(discriminator="kind"),
