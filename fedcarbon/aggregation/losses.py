@@ -11,17 +11,17 @@ from fedcarbon.state import Arrays
 
 BEST_ROUND = "best round"  # beside the weights in the result of the rounds, if the server chose one
 LARGEST_LOSS = 1e6  # which also stands for a loss that is not a number
-_TOTAL, _ROWS = "total loss", "rows"
-_SCHEMA = Schema(dict.fromkeys((_TOTAL, _ROWS), ArraySpec((), low=0, required=True)))
+_TOTAL, ROWS = "total loss", "rows"
+_SCHEMA = Schema(dict.fromkeys((_TOTAL, ROWS), ArraySpec((), low=0, required=True)))
 
 
 def encode(loss: float, rows: int) -> Arrays:
     """What a site sends for its mean `loss` on so many `rows`."""
-    return {_TOTAL: np.array(rows * np.fmin(loss, LARGEST_LOSS)), _ROWS: np.array(rows)}
+    return {_TOTAL: np.array(rows * np.fmin(loss, LARGEST_LOSS)), ROWS: np.array(rows)}
 
 
 def _means(sent: dict[str, Arrays]) -> dict[str, float]:
-    return {site: float(arrays[_TOTAL] / arrays[_ROWS]) for site, arrays in sent.items() if arrays[_ROWS] > 0}
+    return {site: float(arrays[_TOTAL] / arrays[ROWS]) for site, arrays in sent.items() if arrays[ROWS] > 0}
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class _MeanLoss(Sum):
     """The mean over all the sites' rows."""
 
     def finalize(self, partial: Sums) -> Result:
-        rows = partial.arrays.get(_ROWS, 0)
-        return Result(loss=float(partial.arrays[_TOTAL] / rows) if rows > 0 else None)
+        rows = partial.arrays.get(ROWS, 0)
+        return Result({ROWS: np.array(rows)}, loss=float(partial.arrays[_TOTAL] / rows)) if rows > 0 else Result()
 
 
 class _TrimmedLoss(Gather):
@@ -39,7 +39,8 @@ class _TrimmedLoss(Gather):
     def finalize(self, partial: dict[str, Arrays]) -> Result:
         losses = sorted(_means(partial).values())
         cut = (len(losses) + 1) // 4
-        return Result(loss=float(np.mean(losses[cut : len(losses) - cut])) if losses else None)
+        rows = {ROWS: np.array(sum(float(arrays[ROWS]) for arrays in partial.values()))}
+        return Result(rows, loss=float(np.mean(losses[cut : len(losses) - cut]))) if losses else Result()
 
 
 class _EachLoss(Gather):

@@ -20,6 +20,7 @@ from fedcarbon.drivers import settings as regress_settings
 from fedcarbon.drivers.kaya import settings as kaya_settings
 from fedcarbon.drivers.scenarios import settings as scenario_settings
 from fedcarbon.experiments.logs import logged
+from fedcarbon.experiments.studies import stored_study
 from fedcarbon.simulation import workers
 
 if TYPE_CHECKING:
@@ -153,16 +154,18 @@ def compare(source: Source = None, /, *, progress: Progress = quiet, **options: 
     Args:
         source: A frame, or the path of a file or folder. By default, what the `data` setting names.
         progress: Called with what is going on, and the share of it that is done.
-        options: A run's settings and a study's, as in docs/strategies.md. `experiment` names a stored study.
+        options: A run's settings and a study's, as in docs/strategies.md. `experiment` names a stored study or
+            a YAML file. `strategies` and `models` may hold objects.
 
     Returns:
         A `Comparison`; or a `Regression` for a stored study with a `_target_`, which is the function that runs it.
     """
     tree = tree_of(source, options)
-    stored = catalog.entry("experiment", str(tree["experiment"])) if tree.get("experiment") else {}
-    if stored.pop("_target_", None):
-        study = catalog.kind("experiment", tree.pop("experiment"))
-        return study(stored, tree, frame_of(source), progress)
+    stored = stored_study(tree.get("experiment"))
+    if "_target_" in stored:
+        from fedcarbon.experiments.own_function import run_study
+
+        return run_study(stored, tree, frame_of(source), progress)
     from fedcarbon.experiments.benchmark import command
 
     return command.compare(tree, frame_of(source), progress)

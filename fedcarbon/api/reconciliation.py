@@ -53,6 +53,7 @@ def reconcile(tree: Tree) -> Run:
     text = pd.concat(rows.values()).to_csv(index=False)
     with output_folder("reconcile", settings.output, text) as draft:
         (draft.folder / "forecast.csv").write_text(text, "utf-8", newline="")
+        draft.config = {"forecasts": settings.forecasts, "hierarchy": settings.hierarchy}
         draft.info |= {"hierarchy": settings.hierarchy, "notes": notes}
     return Run(draft.target)
 

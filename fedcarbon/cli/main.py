@@ -6,10 +6,13 @@ import gc
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from fedcarbon import __version__
 from fedcarbon.cli.menu import COMMANDS, DEPLOY, Command
 from fedcarbon.common.errors import UserError, choices
+
+_FILE = "start from the settings in a YAML file, such as a saved config.yaml"
 
 
 def program() -> int:
@@ -26,18 +29,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _check_known(arguments, COMMANDS, "command")
         if arguments and arguments[0] == "deploy":
             _check_known(arguments[1:], DEPLOY, "action")
-        parsed, flags = _parser().parse_known_args(arguments)
+        parsed, rest = _parser().parse_known_args(arguments)
+        flags = [word for word in rest if word.startswith("-")]
         if flags:
             raise UserError(f"{flags[0]!r} is not a setting; write key=value, such as data.path=FILE")
-        from fedcarbon.cli import overrides
-
-        module, name = ("deploy", parsed.action) if parsed.command == "deploy" else ("commands", parsed.command)
-        return getattr(import_module(f"fedcarbon.cli.{module}"), name)(overrides.tree(parsed.settings)) or 0
+        return _dispatch(parsed, [*_config(parsed), *parsed.settings, *rest]) or 0
     except (UserError, OSError) as error:
         print("fedcarbon:", "".join(c if c.isprintable() else " " for c in _reason(error)), file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130
+
+
+def _dispatch(parsed: argparse.Namespace, settings: Sequence[str]) -> int | None:
+    from fedcarbon.cli import overrides
+    from fedcarbon.conf.files import with_file
+
+    module, name = ("deploy", parsed.action) if parsed.command == "deploy" else ("commands", parsed.command)
+    command = getattr(import_module(f"fedcarbon.cli.{module}"), name)
+    if not getattr(parsed, "multirun", False):
+        return command(with_file(overrides.tree(settings)))
+    from fedcarbon.cli.sweep import sweep
+
+    sweep(name, command, settings)
+    return None
+
+
+def _config(parsed: argparse.Namespace) -> list[str]:
+    """The setting `config=FILE` that Hydra's flags stand for, if there are any."""
+    if not parsed.config_path and not parsed.config_name:
+        return []
+    file = Path(parsed.config_path or "", parsed.config_name or "config")
+    return [f"config={file}" if file.exists() or file.suffix in (".yaml", ".yml") else f"config={file}.yaml"]
 
 
 def _reason(error: Exception) -> str:
@@ -76,3 +99,7 @@ def _add(parser: argparse.ArgumentParser, known: Mapping[str, Command], kind: st
             command.add_argument(
                 "settings", nargs="*", metavar="KEY=VALUE", help=f"Hydra overrides; see docs/{entry.page}"
             )
+            command.add_argument("--config", "--config-name", "-cn", dest="config_name", metavar="FILE", help=_FILE)
+            command.add_argument("--config-path", "--config-dir", "-cp", "-cd", metavar="DIR", help="its folder")
+            if kind == "command":
+                command.add_argument("-m", "--multirun", action="store_true", help="sweep over values such as seed=0,1")

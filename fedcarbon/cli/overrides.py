@@ -21,7 +21,9 @@ def tree(arguments: Sequence[str]) -> dict[str, Any]:
         key, equals, text = argument.partition("=")
         if not equals or not key:
             raise UserError(f"{argument!r} is not a setting; write key=value, such as data.path=FILE")
-        if key == "progress":  # the API's one keyword that is no setting
+        if key == "on_round":
+            raise UserError("on_round takes a function, so it is for Python; history.csv has every round")
+        if key == "progress":  # like on_round, a keyword of the API that is no setting
             raise UserError("unknown key 'progress'; the bar shows by itself on a terminal")
         *parents, last = key.lstrip("+-").split(".", 2)
         branch = result

@@ -15,7 +15,7 @@ from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Update
 from fedcarbon.training.objective import Objective, optional
 from fedcarbon.training.optimizers import SCHEDULES
-from fedcarbon.training.stopping import out_of_patience
+from fedcarbon.training.stopping import loss_to_beat, out_of_patience
 from fedcarbon.training.trainer import LocalTrainer
 
 _BUFFER = "buffer/"  # before the name of a network's buffer, which is kept beside the strategy's memory
@@ -58,7 +58,8 @@ class SiteTraining:
         if self.algorithm.sites_choose_round:
             best = self._own_best(request.round - 1)
             if not best or not out_of_patience(self.algorithm.job.validation, best.round, request.round - 1):
-                self._snapshots.add(Snapshot(request.round, loss, kept.memory, weights), best.round if best else 0)
+                bar = loss if request.round else loss_to_beat(loss, rows, self.setup.task.horizon)
+                self._snapshots.add(Snapshot(request.round, bar, kept.memory, weights), best.round if best else 0)
         else:
             self._snapshots.add(Snapshot(request.round, loss, kept.memory), request.best or 0)
         return losses.encode(loss, rows)
@@ -113,7 +114,10 @@ class SiteTraining:
         first = self.setup.phase.rounds + 1
         last = first + self.algorithm.strategy.finetune - 1
         validates = self.algorithm.validates and last >= first
-        best, least = weights, self._validation_loss(weights)[0] if validates else 0.0
+        best, least = (
+            weights,
+            loss_to_beat(*self._validation_loss(weights), self.setup.task.horizon) if validates else 0.0,
+        )
         for number in range(first, last + 1):
             weights = self._trainer(kept, number, last).train(weights, track="finetune").weights
             loss = self._validation_loss(weights)[0] if validates else 0.0

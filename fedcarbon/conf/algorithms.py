@@ -1,7 +1,7 @@
 """Builds a job's model, strategy and privacy from the names in this machine's catalog."""
 
 from fedcarbon.algorithm import Algorithm
-from fedcarbon.conf import catalog
+from fedcarbon.conf import catalog, code, objects
 from fedcarbon.job import Choice, Job
 from fedcarbon.privacy.settings import Privacy
 
@@ -10,6 +10,14 @@ def algorithm_of(job: Job, group: str = "model") -> Algorithm:
     """The objects that `job` names. Its model is an entry of the catalog's `group`."""
     model, strategy = catalog.build(group, job.model), catalog.build("strategy", job.strategy)
     return Algorithm(job, model, strategy, privacy_of(job.privacy))
+
+
+def code_of(job: Job) -> list[str]:
+    """Fingerprints of all the code that the job's results depend on."""
+    marks = [code.of_class(Algorithm)]
+    for group, choice in ("model", job.model), ("strategy", job.strategy), ("privacy", job.privacy):
+        marks.append(choice.options.get(objects.OBJECT) or code.of_class(catalog.kind(group, choice.name)))
+    return marks
 
 
 def privacy_of(choice: Choice) -> Privacy:

@@ -7,8 +7,10 @@ import yaml
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf.settings import Tree, merge
+from fedcarbon.datasets.settings import DataSettings
 
 CONFIG = "config"
+GIVEN = "given"  # in a saved file that holds more than one run's settings: the keys that the command was given
 
 
 def with_file(given: Tree) -> Tree:
@@ -26,14 +28,30 @@ def read(given: object, key: str) -> Tree:
     if path.name == "config.yaml" and path.with_name("paths.yaml").exists():
         from fedcarbon.storage.results import Run
 
-        return merge({}, Run(path.parent).settings)
+        saved = Run(path.parent).settings
+        return merge({}, saved.get(GIVEN, saved))
     try:
         tree = yaml.safe_load(path.read_text("utf-8"))
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML ({' '.join(str(error).split())}); mend it") from error
     if not isinstance(tree, dict) or not all(isinstance(name, str) for name in tree):
         raise UserError(f"{path} is not a mapping of keys to values; write lines such as `rounds: 8`")
-    return merge(merge({}, _defaults(tree.pop("defaults", []), path)), tree)
+    return merge(merge({}, _defaults(tree.pop("defaults", []), path)), tree.get(GIVEN, tree))
+
+
+def repeatable(given: Tree) -> Tree:
+    """A command's keys as they are to be saved: with full paths, so that they work from any folder, and no `output`."""
+    tree = {key: value for key, value in given.items() if key != "output"}
+    if (tree.get("data") or {}).get("path"):
+        tree["data"] = tree["data"] | {"path": DataSettings(path=tree["data"]["path"]).anchored().path}
+    if is_file_name(tree.get("experiment")):
+        tree["experiment"] = str(Path(tree["experiment"]).expanduser().absolute())
+    return tree
+
+
+def is_file_name(name: object) -> bool:
+    """Whether a setting names a YAML file, rather than an entry of the catalog."""
+    return isinstance(name, str) and name.endswith((".yaml", ".yml"))
 
 
 def _defaults(entries: Any, path: Path) -> Tree:

@@ -25,6 +25,7 @@ class Round:
         sites: How many were asked to train.
         train_loss: The mean over the sites' steps.
         validation_loss: Of the weights that the sites would forecast with after this round.
+        validation_rows: The origins, over all sites, that this loss is the mean of.
         bytes_down, bytes_up: The messages to and from the sites for this round's training.
         bytes_validation: Both ways, for this round's validation loss.
         seconds: That this round took on this machine.
@@ -37,6 +38,7 @@ class Round:
     sites: int = 0
     train_loss: float = math.nan
     validation_loss: float = math.nan
+    validation_rows: float = math.nan
     bytes_down: float = 0
     bytes_up: float = 0
     bytes_validation: float = 0
@@ -50,7 +52,7 @@ class Round:
 
 
 COLUMNS = tuple(one.name for one in fields(Round) if one.name not in ("phase", "weights"))
-_COUNTS = ("round", "sites", "bytes_down", "bytes_up", "bytes_validation")
+_COUNTS = ("round", "sites", "validation_rows", "bytes_down", "bytes_up", "bytes_validation")
 OnRound = Callable[[Round], object]  # returning `True` ends the phase's training
 
 

@@ -21,7 +21,7 @@ from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.history import COLUMNS, Columns, Round, RoundProgress
 from fedcarbon.state import Arrays
 from fedcarbon.strategies.base import Cohort, Plan
-from fedcarbon.training.stopping import out_of_patience
+from fedcarbon.training.stopping import loss_to_beat, out_of_patience
 
 UNTRAINED = "no round beat the untrained weights on validation, so those were kept; history.csv has the losses"
 _BEST_STATE = losses.VALIDATION.name  # among the checkpoint's results, while the rounds go on
@@ -119,8 +119,7 @@ class RoundLoop:
         """Validates the round if that is due, records it, decides whether to go on, and saves."""
         checkpoint, settings, progress = self.checkpoint, self.algorithm.job.validation, self.federation.progress
         if self.algorithm.validates and (done.round % settings.every == 0 or done.round == self.phase.rounds):
-            before, loss = self._traffic(), self._validate(done.round)
-            done = replace(done, validation_loss=loss, bytes_validation=(self._traffic() - before).sum())
+            done = self._validated(done)
         done = replace(done, seconds=time.perf_counter() - started, weights=checkpoint.state["weights"].copy())
         history = checkpoint.ledger.history.setdefault(self.phase.name, {column: [] for column in COLUMNS})
         for column, value in done.numbers().items():
@@ -135,17 +134,19 @@ class RoundLoop:
             checkpoint.round = done.round
         self.save()
 
-    def _validate(self, number: int) -> float:
-        """The sites' validation loss after the round `number`; NaN if it is withheld, or too few answer."""
-        state, best = self.checkpoint.state, self._best
+    def _validated(self, done: Round) -> Round:
+        """The round with the sites' validation loss, unless that is withheld or too few answer."""
+        number, state, best, before = done.round, self.checkpoint.state, self._best, self._traffic()
         requests = {site: Measure(number, self._broadcast(state, site), best=best) for site in self.contributors}
         trimmed = self.algorithm.robust and not self.algorithm.privacy.hides_sites
         stage = losses.ROBUST_VALIDATION if trimmed else losses.VALIDATION
         try:
-            loss = self.ask(stage, requests, f"validation {number}", essential=False).loss
+            result = self.ask(stage, requests, f"validation {number}", essential=False)
         except TooFewSites:
-            return math.nan
-        return math.nan if loss is None else loss
+            result = Result()
+        if result.loss is not None:
+            done = replace(done, validation_loss=result.loss, validation_rows=round(float(result[losses.ROWS])))
+        return replace(done, bytes_validation=(self._traffic() - before).sum())
 
     def _broadcast(self, state: Arrays, site: str) -> Arrays:
         """Sites train in single precision, so more would only double the traffic."""
@@ -168,6 +169,8 @@ class RoundLoop:
         found = np.array(self._history.get("validation_loss", []))
         if self.algorithm.sites_choose_round or np.isnan(found).all():
             return None
+        if self._history["round"][0] == 0:
+            found[0] = loss_to_beat(found[0], self._history["validation_rows"][0], self.checkpoint.task.horizon)
         return int(self._history["round"][np.nanargmin(found)])
 
     @property

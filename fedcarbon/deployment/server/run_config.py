@@ -25,6 +25,8 @@ _NOT_HERE = {
     **dict.fromkeys(MACHINE_KEYS, "each site works on its own machine"),
     "hierarchy": "it needs the sites' forecasts in one place",
     "conditions": "only a simulation makes up troubles",
+    **dict.fromkeys(("clock", "partition"), "it is for a simulation"),
+    "log": "the server writes only history.csv",
     "output": "a run's folder follows from its name",
     "run": "it is for `fedcarbon deploy update`",
 }

@@ -1,5 +1,6 @@
 """The runs that a study calls for: each contender in each case, with each seed and fold."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,8 +9,8 @@ from itertools import product
 from fedcarbon import __version__
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.errors import UserError, choices
-from fedcarbon.conf import catalog
-from fedcarbon.conf.algorithms import algorithm_of
+from fedcarbon.conf import catalog, objects
+from fedcarbon.conf.algorithms import algorithm_of, code_of
 from fedcarbon.conf.conditions import Conditions
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import GROUPS, Settings, Tree, merge, parse, resolved
@@ -22,7 +23,10 @@ from fedcarbon.state import digest
 
 NAIVE = "naive"
 BASELINE_MODELS, _BASELINE_MODES = (NAIVE, "arima"), ("local", "centralized")
-_COMMON = ("data", "test_start", "test_end", "horizon", "totals", "seed", "hierarchy", "output", "run", *MACHINE_KEYS)
+_COMMON = (
+    *("data", "partition", "test_start", "test_end", "horizon", "totals", "seed", "hierarchy"),
+    *("output", "log", "run", *MACHINE_KEYS),
+)
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,15 @@ class Cell:
     @cached_property
     def key(self) -> str:
         """A hash that is equal for cells that give the same results, in any case or study."""
+        return digest([self.purpose, code_of(self.settings)])[:32]
+
+    @cached_property
+    def purpose(self) -> str:
+        """A hash of the data and settings. Unlike `key`, it stays the same when the code is edited."""
         settings = resolved(replace(self.settings.anywhere(), data=DataSettings(), output=None))
-        return digest([__version__, self.task.fingerprint, settings, self.network, self.leaks, self.refusal])[:32]
+        for group in GROUPS:
+            settings[group].pop(objects.OBJECT, None)
+        return digest([__version__, self.task.fingerprint, settings, self.network, self.leaks, self.refusal])
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -55,6 +66,7 @@ class Cell:
             algorithm.model.check()
             if ROUNDS in self.stages:
                 algorithm.check(contributors)
+                algorithm.check_rounds()
                 algorithm.strategy.check(algorithm.sample_size(contributors))
         except UserError as refusal:
             return str(refusal)
@@ -131,19 +143,33 @@ def _listed(study: BenchmarkStudy, task: BenchmarkTask) -> dict[str, Tree]:
 
 
 def _labelled(group: str, entries: tuple) -> Iterator[tuple[str, Tree]]:
+    """Each entry with its name in the leaderboard. Objects that differ only in their code are numbered."""
+    taken: Counter[str] = Counter()
     for given in entries:
         entry = given if isinstance(given, dict) else {"name": str(given)}
         if "name" not in entry:
             raise UserError(f"the {group} {given} has no name; write {{name:NAME,option:value}}")
-        options = (f"{key}={value}" for key, value in entry.items() if key != "name")
-        yield " ".join([str(entry["name"]), *options]), entry
+        options = {key: value for key, value in entry.items() if key != "name"}
+        supplied = options.pop(objects.OBJECT, None)
+        if isinstance(supplied, objects.Supplied):
+            options = objects.options_of(supplied.value, changed_only=True) | options
+        label = " ".join([str(entry["name"]), *(f"{key}={value}" for key, value in options.items())])
+        taken[label] += bool(supplied)
+        yield f"{label} ({taken[label]})" if taken[label] > 1 else label, entry
 
 
 def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
     """A contender's entry of a group. An option that was set for all goes to those that take it."""
     shared = tree.get(group) or {}
-    entry = {"name": shared.get("name", getattr(Settings(), group).name)} | (changes.get(group) or {})
-    takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
+    own = changes.get(group) or {}
+    usual = {key: shared[key] for key in ("name", objects.OBJECT) if key in shared and "name" not in own}
+    entry = {"name": getattr(Settings(), group).name} | usual | own
+    if objects.OBJECT in entry:
+        takes = {
+            *objects.options_of(catalog.build(group, Choice(entry["name"], {objects.OBJECT: entry[objects.OBJECT]})))
+        }
+    else:
+        takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
     return {key: value for key, value in shared.items() if key in takes} | entry
 
 
@@ -151,8 +177,10 @@ def _check_options(tree: Tree, contenders: dict[str, Tree]) -> None:
     """Refuses an option that no contender takes."""
     for group in GROUPS:
         entries = [_entry(tree, group, changes) for changes in contenders.values()]
-        if idle := {key: value for key, value in (tree.get(group) or {}).items() if not any(key in e for e in entries)}:
-            catalog.build(group, Choice(entries[0]["name"], idle))
+        shared = {key: value for key, value in (tree.get(group) or {}).items() if key != objects.OBJECT}
+        idle = {key: value for key, value in shared.items() if not any(key in entry for entry in entries)}
+        if idle:
+            catalog.build(group, Choice.given(entries[0] | idle, Choice("")))
 
 
 def _stages(model: Model, task: BenchmarkTask) -> tuple[Stage, ...]:
@@ -169,7 +197,7 @@ def _effective(settings: Settings) -> Settings:
     if settings.mode != "federated":
         holdout = () if settings.mode == "local" else settings.holdout
         conditions = settings.conditions.without_exchange()
-        settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy)
+        settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy, compression=Job().compression)
         return replace(settings, participation=1.0, holdout=holdout, conditions=conditions)
     if (finetune := algorithm_of(settings).strategy.finetune) >= settings.rounds:
         raise UserError(f"here strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds")

@@ -6,31 +6,36 @@ from typing import Any
 
 import pandas as pd
 
-from fedcarbon.conf.settings import Settings, resolved
+from fedcarbon.conf import files
+from fedcarbon.conf.settings import Settings, Tree, resolved
+from fedcarbon.experiments.benchmark import latex
 from fedcarbon.experiments.benchmark.standings import Standings
 from fedcarbon.experiments.benchmark.study import BenchmarkStudy
 from fedcarbon.report import benchmark_page
 from fedcarbon.storage.output import Draft
 
 
-def write(draft: Draft, study: BenchmarkStudy, cases: Sequence[Standings]) -> None:
-    """Writes the report, and hands the tables and records to `draft`."""
+def write(draft: Draft, study: BenchmarkStudy, cases: Sequence[Standings], given: Tree) -> None:
+    """Writes the report, and hands the tables and records to `draft`. `given` holds the user's keys."""
     tables = {
         "leaderboard": [case.leaderboard for case in cases],
         "sites": [case.by_site.assign(leaks=case.by_site["name"].isin(case.leaking)) for case in cases],
         "comparisons": [case.pairs for case in cases],
+        "runs": [case.runs for case in cases],
+        "history": [case.history for case in cases],
     }
     for name, parts in tables.items():
         draft.tables[name] = pd.concat(
             part.assign(case=case.task.name) for part, case in zip(parts, cases, strict=True)
         )
     draft.info |= _description(study, cases)
+    (draft.folder / "leaderboard.tex").write_text(latex.table(cases, draft.info["notes"]), "utf-8")
     benchmark_page.write(draft.report, draft.info, [_shown(study, case) for case in cases])
     contenders = {
         case.task.name: {name: resolved(one.runs[0][0].settings) for name, one in case.contenders.items()}
         for case in cases
     }
-    draft.config = {"study": asdict(study), "contenders": contenders}
+    draft.config = {files.GIVEN: files.repeatable(given), "study": asdict(study), "contenders": contenders}
 
 
 def position(settings: Settings, against: str) -> float | None:

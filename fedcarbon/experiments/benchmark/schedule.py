@@ -25,6 +25,8 @@ def run_cells(
         shutil.copytree(draft.target / CELLS, draft.folder / CELLS, dirs_exist_ok=True)
     left = Counter(map(_family, jobs.values()))
     prepared = {family: draft.folder / WORK / f"prepared-{number}" for number, family in enumerate(left)}
+    for folder in (draft.folder / WORK).glob("prepared-*"):  # of an interrupted benchmark, and so perhaps of other code
+        shutil.rmtree(folder)
 
     def release_features(cell: Cell) -> None:
         left[_family(cell)] -= 1

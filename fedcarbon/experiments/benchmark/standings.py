@@ -11,13 +11,18 @@ import pandas as pd
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
+from fedcarbon.conf.machines import MACHINE_KEYS
+from fedcarbon.conf.settings import flattened, resolved
 from fedcarbon.evaluation import significance
 from fedcarbon.evaluation.calibration import stride
 from fedcarbon.experiments.benchmark.cells import BASELINE_MODELS, NAIVE, Cell
 from fedcarbon.experiments.benchmark.trial import CellResult, SiteResult
+from fedcarbon.server import history
 from fedcarbon.state import Array
+from fedcarbon.storage.provenance import loose
 
 FEW_LOOKS = 5
+_NOT_IN_RUNS = ("data", "output", "run", "log", "rounds", *MACHINE_KEYS)  # its costs hold the rounds
 BySeed = list[dict[str, SiteResult]]
 _SENDS = {"federated": 1.0, "local": 0.0, "centralized": np.nan}  # a pooled model is sent the data itself
 
@@ -45,10 +50,14 @@ class Contender:
             seeds.setdefault(cell.settings.seed, {}).update(scored)
         return list(seeds.values())
 
-    def costs(self) -> dict[str, float]:
-        cell = self.runs[0][0]
-        sent, seconds = np.mean([(trial.bytes, trial.seconds) for _, trial in self.runs], axis=0)
-        return {"rounds": cell.rounds, "bytes": np.round(sent * _SENDS[cell.settings.mode]), "seconds": seconds}
+    def costs(self, seed: int | None = None) -> dict[str, float]:
+        """Of one backtest, on average over all seeds or for one."""
+        cell, trials = self.runs[0][0], [trial for cell, trial in self.runs if seed in (None, cell.settings.seed)]
+        sent = np.mean([(trial.bytes_down, trial.bytes_up) for trial in trials], axis=0)
+        down, up = np.round(sent * _SENDS[cell.settings.mode])
+        simulated = [pd.Series(one.history.get("simulated_seconds", []), dtype=float).sum() or np.nan for one in trials]
+        times = {"seconds": np.mean([trial.seconds for trial in trials]), "simulated_seconds": np.mean(simulated)}
+        return {"rounds": cell.rounds, "bytes": down + up, "bytes_down": down, "bytes_up": up, **times}
 
     def convergence(self) -> Array:
         return pd.DataFrame([trial.losses for _, trial in self.runs]).mean().to_numpy()
@@ -83,6 +92,33 @@ class Standings:
             for site in self.sites
         ]
         return pd.DataFrame(rows).groupby(["name", "site"], sort=False, as_index=False).mean(skipna=False)
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row for each contender and seed: its mean scores, its costs, and its settings under dotted names."""
+        rows = []
+        for name, seeds in self.results.items():
+            contender = self.contenders[name]
+            cells = {cell.settings.seed: cell for cell, _ in contender.runs}
+            for (seed, cell), sites in zip(cells.items(), seeds, strict=True):
+                scores = pd.DataFrame([sites[site].scores for site in self.sites]).mean(skipna=False)
+                settings = flattened(resolved(cell.settings.anywhere()), depth=2)
+                shown = {key: value for key, value in settings.items() if key.partition(".")[0] not in _NOT_IN_RUNS}
+                rows.append({"name": name, "seed": seed, **scores, **contender.costs(seed), **loose(shown)})
+        return pd.DataFrame(rows)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The rounds of each contender's backtest, for each seed and fold."""
+        folds = self.task.folds or ((),)
+        tables = [
+            history.table({"backtest": trial.history} if trial.history else {})
+            .drop(columns="phase")
+            .assign(name=name, seed=cell.settings.seed, fold=at % len(folds))
+            for name, contender in self.contenders.items()
+            for at, (cell, trial) in enumerate(contender.runs)
+        ]
+        return pd.concat(tables).set_index(["name", "seed", "fold"]).reset_index()
 
     @property
     def leaking(self) -> list[str]:
@@ -126,7 +162,16 @@ class Standings:
         if self.reference in networks:
             table = table.assign(**self._against_reference(networks, "network_"))
         table = table.join(pd.DataFrame({name: self.contenders[name].costs() for name in self.results}).T)
-        table = table.astype({"wins": "Int64", "rounds": "Int64", "bytes": "Int64", "in_best_set": "boolean"})
+        table = table.astype(
+            {
+                "wins": "Int64",
+                "rounds": "Int64",
+                "bytes": "Int64",
+                "bytes_down": "Int64",
+                "bytes_up": "Int64",
+                "in_best_set": "boolean",
+            }
+        )
         refusals = pd.Series({name: one.refusal for name, one in self.contenders.items()}, name="refusal")
         table = table.join(refusals, how="right")
         table["leaks"] = table.index.isin(self.leaking)

@@ -8,8 +8,8 @@ from pydantic import Field, NonNegativeInt
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import check_keys, validate
 from fedcarbon.conf import catalog
-from fedcarbon.conf.settings import Settings, Tree
-from fedcarbon.experiments.studies import with_changes
+from fedcarbon.conf.settings import Settings, Tree, merge
+from fedcarbon.experiments.studies import stored_study, with_changes
 from fedcarbon.job import Distinct, Listed, Names
 
 DATASETS = "experiment/datasets"
@@ -54,6 +54,18 @@ class BenchmarkStudy:
     published: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # least, mean and most at lead 1
 
 
+def with_entries(given: Tree) -> Tree:
+    """The user's keys, with each object among the contenders turned into its settings."""
+    tree = dict(given)
+    for key, group in ("strategies", "strategy"), ("models", "model"):
+        if tree.get(key) is not None:
+            listed = tree[key] if isinstance(tree[key], list | tuple) else [tree[key]]
+            tree[key] = [one if isinstance(one, str | dict | int) else catalog.entry_for(group, one) for one in listed]
+    if isinstance(tree.get("cells"), dict):
+        tree["cells"] = {name: merge({}, one) if isinstance(one, dict) else one for name, one in tree["cells"].items()}
+    return tree
+
+
 def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
     """Returns the study with the user's changes, and those of the user's keys that are settings of a run."""
     own = [field.name for field in fields(BenchmarkStudy) if field.name != "settings"]
@@ -61,7 +73,7 @@ def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
         raise UserError(f"{idle[0]}= does not apply, since {_NOT_HERE[idle[0]]}; leave it out")
     of_a_run = [field.name for field in fields(Settings) if field.name not in _NOT_HERE]
     check_keys(given, ["experiment", *own, *of_a_run])
-    stored = catalog.entry("experiment", str(given["experiment"])) if given.get("experiment") else {}
+    stored = stored_study(given.get("experiment"))
     if "seed" in given:
         stored.pop("seeds", None)
     tree, settings = with_changes(stored, given, own)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.validation import validate
+from fedcarbon.conf.partition import PartitionSettings
 from fedcarbon.conf.settings import Tree, merge
 from fedcarbon.datasets.countries import identity
 from fedcarbon.datasets.load import load
@@ -16,6 +17,8 @@ from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.experiments.benchmark.study import BenchmarkCase, BenchmarkStudy
+from fedcarbon.job import Job
+from fedcarbon.simulation.partition import partitioned
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,11 @@ def _sources(study: BenchmarkStudy, data: DataSettings, panel: Callable[[], Pane
 def _task(name: str, case: BenchmarkCase, tree: Tree, panel: Panel) -> BenchmarkTask:
     taking_part = _named(name, case.sites, [site.name for site in panel.sites])
     panel = replace(panel, sites=tuple(site for site in panel.sites if site.name in taking_part))
+    partition = validate(PartitionSettings, tree.get("partition") or {}, "partition.")
+    if partition.active:
+        job = validate(Job, {key: tree[key] for key in ("test_start", "test_end", "seed") if key in tree})
+        panel, test_start = partitioned(panel, partition, job)
+        tree, taking_part = tree | {"test_start": test_start}, tuple(site.name for site in panel.sites)
     scored = _named(name, case.scored, taking_part)
     count = min(case.folds or 0, len(scored))
     folds = tuple(scored[fold::count] for fold in range(count))

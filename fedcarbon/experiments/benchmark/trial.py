@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,10 +11,13 @@ import numpy as np
 from fedcarbon.aggregation.stage import ROUNDS
 from fedcarbon.common.progress import Progress
 from fedcarbon.conf.algorithms import algorithm_of
+from fedcarbon.conf.objects import options_of
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.metrics import measure
 from fedcarbon.experiments.benchmark.cells import Cell
+from fedcarbon.experiments.logs import logged
 from fedcarbon.job import Choice
+from fedcarbon.server.history import Columns
 from fedcarbon.simulation import gather
 from fedcarbon.simulation.federation import arrange, simulate
 from fedcarbon.simulation.workers import Worker
@@ -57,7 +60,9 @@ class CellResult:
     network: dict[str, SiteResult] = field(default_factory=dict)  # with the network's correction alone, added whole
     horizon: int = 0
     losses: list[float] = field(default_factory=list)  # in training, by round
-    bytes: int = 0
+    history: Columns = field(default_factory=dict)
+    bytes_down: int = 0
+    bytes_up: int = 0
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
     refusal: str = ""  # of the model, the strategy or privacy
@@ -80,7 +85,8 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
         for member in members:
             member.stage_cache = prepared
         workflow = replace(workflow, forecast=False)
-        outcome = simulate(workflow, members, workers, progress)
+        with logged(settings, progress) as told:
+            outcome = simulate(workflow, members, workers, told)
         seconds, results = time.perf_counter() - started, _results(Path(scratch), names)
         network = {}
         if bare := _bare(cell):
@@ -92,13 +98,14 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
                 simulate(replace(workflow, forecast=False, trained=outcome.shared.state), members, workers, progress)
             network = _results(Path(scratch), names)
     ledger = outcome.ledger
-    sent, losses = ledger.bytes_to_sites + ledger.bytes_from_sites, ledger.losses.get("backtest", [])
-    return CellResult(results, network, outcome.shared.task.horizon, losses, sent, seconds, ledger.notes)
+    rounds = ledger.losses.get("backtest", []), ledger.history.get("backtest", {})
+    sent = ledger.bytes_to_sites, ledger.bytes_from_sites
+    return CellResult(results, network, outcome.shared.task.horizon, *rounds, *sent, seconds, ledger.notes)
 
 
 def _bare(cell: Cell) -> Choice | None:
     model = cell.settings.model
-    options = {field.name for field in fields(algorithm_of(cell.settings).model)}  # type: ignore[arg-type]
+    options = options_of(algorithm_of(cell.settings).model).keys()
     exposed = cell.network and ROUNDS in cell.stages and BARE.keys() <= options
     return Choice(model.name, model.options | BARE) if exposed else None
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pandas as pd
 import yaml
@@ -15,6 +15,7 @@ from fedcarbon.experiments.runner import Runner
 from fedcarbon.experiments.tune import record
 from fedcarbon.experiments.tune.request import TuneRequest
 from fedcarbon.experiments.tune.validation import Past, Summary, Validation
+from fedcarbon.simulation.partition import partitioned
 from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run, saved_table
@@ -37,8 +38,8 @@ def tune(request: TuneRequest, frame: pd.DataFrame | None, workers: Sequence[Wor
     started = time.perf_counter()
     options, settings = request.options, request.settings
     tuner = catalog.build("tuner", options.tuner)
-    panel = load(settings.data, frame)
-    past = Past.of(panel.sites, settings, options.validation_start)
+    panel, test_start = partitioned(load(settings.data, frame), settings.partition, settings)
+    past = Past.of(panel.sites, replace(settings, test_start=test_start), options.validation_start)
     space = request.space(past.sites[0].frequency)
     facts = past.key(settings), asdict(options), repr(space)
     with output_folder("tune", settings.output, *facts, resumable=True, started=started) as draft:

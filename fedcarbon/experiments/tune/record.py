@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from fedcarbon.common.wording import listed
 from fedcarbon.conf.algorithms import algorithm_of
+from fedcarbon.conf.files import repeatable
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.series import Panel
@@ -60,6 +61,8 @@ def write(draft: Draft, validation: Validation, found: Search, space: Space, pan
         "notes": [*_remarks(validation, found, panel), *dict.fromkeys([*usual, *summaries[best].notes])],
     }
     draft.info = plain(info)
+    tuner = request.options.tuner
+    draft.config = repeatable(request.tree) | asdict(request.options) | {"tuner": {"name": tuner.name, **tuner.options}}
     ranges = [name for name, dimension in space.items() if isinstance(dimension, Range)]
     tuning_page.write(draft.report, draft.info, trials, ranges)
 

@@ -18,7 +18,8 @@ from fedcarbon.privacy.settings import DP
 from fedcarbon.tuning.space import MAX_TRIALS, Space, Values, space_of
 
 PARTS = ("model", "strategy")  # each may have a default space, in conf/space
-_TUNABLE = (*PARTS, "rounds", "participation", "mode")  # the others would change what is scored
+_KEYED = (*PARTS, "client")
+_TUNABLE = (*_KEYED, "rounds", "participation", "mode")  # the others would change what is scored
 _FEDERATED = ("strategy", "participation")
 
 
@@ -68,7 +69,7 @@ class TuneRequest:
     def defaults(self, names: Space | Values) -> Values:
         """The values that these dotted settings have before tuning."""
         tree = resolved(self.settings)
-        flat = {f"{part}.{key}": value for part in PARTS for key, value in tree[part].items()}
+        flat = {f"{part}.{key}": value for part in _KEYED for key, value in tree[part].items()}
         flat |= {key: tree[key]["name"] if key in PARTS else tree[key] for key in _TUNABLE}
         return {name: flat[name] for name in names if name in flat}
 
@@ -76,7 +77,13 @@ class TuneRequest:
         """The search space: the user's own, or else the default ones without what the user has set."""
         settings = self.settings
         trained = ROUNDS in algorithm_of(settings).model.stages(Task(frequency, frequency.horizon))
-        idle = () if trained and settings.mode == "federated" else _FEDERATED if trained else (*_FEDERATED, "rounds")
+        idle = (
+            ()
+            if trained and settings.mode == "federated"
+            else _FEDERATED
+            if trained
+            else (*_FEDERATED, "rounds", "client")
+        )
         setup = f"model={settings.model.name} in mode={settings.mode}"
         if own := self._own_space():
             moot = [name for name in own if name.partition(".")[0] in idle]
@@ -102,8 +109,15 @@ class TuneRequest:
         if not isinstance(given, dict) or "name" in given or not (space := space_of(given)):
             raise UserError("write space=model, space=strategy, or only keys such as space.model.hidden=[16,32]")
         for name in space:
-            if (key := name.partition(".")[0]) not in _TUNABLE or (name != key and key not in PARTS):
-                raise UserError(f"space.{name} cannot be tuned; vary model.KEY, strategy.KEY or {', '.join(_TUNABLE)}")
+            if (
+                (key := name.partition(".")[0]) not in _TUNABLE
+                or (name != key and key not in _KEYED)
+                or name == "client"
+            ):
+                raise UserError(
+                    f"space.{name} cannot be tuned; vary model, strategy, a key of those or of client, "
+                    "rounds, participation or mode"
+                )
         return self._checked(space)
 
     def _checked(self, space: Space) -> Space:

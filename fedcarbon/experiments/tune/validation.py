@@ -15,9 +15,11 @@ from fedcarbon import __version__
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress
 from fedcarbon.common.wording import listed
+from fedcarbon.conf.algorithms import code_of
 from fedcarbon.conf.settings import Settings, parse, resolved
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.datasets.stored import fingerprint
+from fedcarbon.experiments.logs import logged
 from fedcarbon.experiments.runner import Runner
 from fedcarbon.experiments.tune.request import TuneRequest
 from fedcarbon.job import Job
@@ -100,7 +102,8 @@ class Validation:
 
     def _key(self, values: Values) -> str:
         try:
-            return f"trial-{self.past.key(parse(self.request.changed(values)))}"
+            settings = parse(self.request.changed(values))
+            return f"trial-{digest([self.past.key(settings), code_of(settings)])}"
         except UserError:  # the trial will fail in the same way
             return f"invalid-{digest(repr(values))}"
 
@@ -111,10 +114,12 @@ class Validation:
             workflow, members = arrange(settings, self.past.sites, Path(scratch), {})
             # Only a model that comes up again can use its stages again; the others' would fill the disk.
             if settings.model == self.request.settings.model:
-                (work / "prepared").mkdir(exist_ok=True)
+                prepared = work / f"prepared-{digest(code_of(self.request.settings))[:16]}"
+                prepared.mkdir(exist_ok=True)
                 for member in members:
-                    member.stage_cache = work / "prepared"
-            outcome = simulate(replace(workflow, forecast=False), members, workers, progress)
+                    member.stage_cache = prepared
+            with logged(settings, progress) as told:
+                outcome = simulate(replace(workflow, forecast=False), members, workers, told)
         return Summary(outcome.scores, outcome.ledger.notes)
 
     def _loss(self, summary: Summary) -> Outcome:
