@@ -42,10 +42,11 @@ def read(given: object, key: str) -> Tree:
 def repeatable(given: Tree) -> Tree:
     """A command's keys as they are to be saved: with full paths, so that they work from any folder, and no `output`."""
     tree = {key: value for key, value in given.items() if key != "output"}
-    if (tree.get("data") or {}).get("path"):
+    if isinstance(tree.get("data"), dict) and tree["data"].get("path"):
         tree["data"] = tree["data"] | {"path": DataSettings(path=tree["data"]["path"]).anchored().path}
-    if is_file_name(tree.get("experiment")):
-        tree["experiment"] = str(Path(tree["experiment"]).expanduser().absolute())
+    for key in "run", "experiment":
+        if tree.get(key) and (key == "run" or is_file_name(tree[key])):
+            tree[key] = str(Path(tree[key]).expanduser().absolute())
     return tree
 
 

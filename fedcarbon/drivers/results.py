@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fedcarbon.conf.files import repeatable
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
 from fedcarbon.state import digest
@@ -31,7 +32,7 @@ def writing(
     """`output_folder`, identified by the settings and the data on any machines. `info` needs `summary` and `notes`."""
     config = _blanked(config, ["output"])
     with output_folder(command, output, _blanked(config, MACHINE_KEYS), digests(data), resumable=resumable) as draft:
-        draft.config = config
+        draft.config = repeatable(config)
         yield draft
 
 
