@@ -16,6 +16,7 @@ from fedcarbon.aggregation.messages import (
     Evaluate,
     Mask,
     Masked,
+    Measure,
     Offer,
     OneTimeKey,
     PrivacySpec,
@@ -131,5 +132,7 @@ def _as_to_all(request: Request) -> Request:
 
 
 def _subject(request: Request) -> object:
-    """A stage's name, a round with its broadcast, or only the kind of request where its times can be shifted."""
+    """The request without what can be changed while the values stay comparable, such as a test window."""
+    if isinstance(request, Measure):
+        return request.route, request.rows, request.broadcast
     return request.route if isinstance(request, Evaluate | ShareSurprises) else _as_to_all(request)

@@ -73,9 +73,7 @@ class SecAgg(Privacy):
     modes: ClassVar[tuple[Mode, ...]] = ("federated", "local")  # in which the scores and losses are still summed
 
     threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.6  # the share of the sites asked that must be there for a sum
-    group: Annotated[int, Field(ge=FEWEST_TO_MASK)] = (
-        FEWEST_TO_MASK  # sites in each sum that a robust strategy compares
-    )
+    group: Annotated[int, Field(ge=FEWEST_TO_MASK)] = FEWEST_TO_MASK  # sites in each of a robust strategy's sums
 
     def least(self, asked: int) -> int:
         """The fewest of the sites `asked` that must be there for a sum."""

@@ -6,7 +6,7 @@ from panels import table
 from scipy import stats
 
 from fedcarbon import state
-from fedcarbon.aggregation.messages import Compute, Mask, Train
+from fedcarbon.aggregation.messages import Compute, Mask, Measure, Train
 from fedcarbon.aggregation.rounds import COUNTS, ROWS
 from fedcarbon.api.saved import SHARED
 from fedcarbon.server.forecasting import SharedModel
@@ -79,6 +79,15 @@ def test_a_sum_that_loses_one_of_four_sites_is_not_made_again_and_the_model_is_k
     assert np.array_equal(second_weights(tap), tap.of(Train)[0].request.broadcast["weights"])
     assert len([one for one in tap.of(Mask, "North") if in_first_round(one)]) == 1
     assert "left out of some secure sums" in str(run.info["notes"])
+
+
+def test_the_loss_of_the_same_weights_is_not_summed_again_without_one_site(train, tap):
+    """The round is lost, so the weights stay as they were when all four sites measured them."""
+    missed = {("backtest fit, round 1", Mask), ("backtest fit, validation 1", Measure)}
+    tap.meddle = lambda heard: heard.site != "East" or (heard.pending.spec.release, type(heard.request)) not in missed
+    train(privacy="secagg", model=MLP)
+    summed = {one.pending.spec.release for one in tap.of(Mask)}
+    assert [f"backtest fit, validation {number}" in summed for number in range(3)] == [True, False, True]
 
 
 def test_below_the_threshold_no_site_is_asked_for_its_values(train, tap):
