@@ -99,7 +99,7 @@ def deployed(link, tmp_path, monkeypatch):  # noqa: F811
 
     def make(frame, reports=False, **policy):
         if not reports:
-            monkeypatch.setattr(run_page, "write", lambda *_, **__: {})
+            monkeypatch.setattr(run_page, "render", lambda *_, **__: None)
         return Deployed(tmp_path / f"federation-{next(numbers)}", frame, **policy)
 
     return make

@@ -9,11 +9,18 @@ import fedcarbon
 from fedcarbon import UserError, state
 from fedcarbon.aggregation.messages import Compute, Describe, Mask
 from fedcarbon.api.saved import SHARED
+from fedcarbon.features.calendar import HARMONICS, harmonics
+from fedcarbon.models.hybrid.stages import CALENDAR
 from fedcarbon.server.forecasting import SharedModel
 
 THREE, SEVEN = table("ABC", 150, parts=("Power",)), table("ABCDEFG", 150, parts=("Power",))
 NAIVE = {"model": "naive", "horizon": 1}
 ELM = {"model": {"name": "elm", "hidden": 4}, "horizon": 1}
+STATISTICAL = {"model": {"lstm": False, "head": "none", "arima": False, "garch": False}, "horizon": 1}
+
+
+def calendars_sent(federation, site):
+    return [one.reply.arrays for one in federation.tap.of(Compute, site) if one.request.stage == CALENDAR]
 
 
 def own_score(federation, site, run, score="mape"):
@@ -104,6 +111,27 @@ def test_a_run_with_one_site_held_out_gives_that_sites_statistics(deployed):
     whole, without = equations(default.run(**ELM)), default.run(holdout="C", **ELM)
     assert whole - equations(without) == pytest.approx(sum(own[site] for site in "CFG"))
     assert "F, G: left out of some secure sums" in str(without.info["notes"])
+
+
+def test_a_sites_mean_year_dates_its_yearly_shutdown(deployed):
+    frame = table("ABC", 800, parts=("Power",))
+    frame.loc[(frame.site == "A") & frame.date.dt.day_of_year.between(200, 220), "value"] *= 0.5
+    opted_out, default = deployed(frame, allow_clear=True), deployed(frame)
+
+    opted_out.run(privacy="none", **STATISTICAL)
+    (sent,) = calendars_sent(opted_out, "A")[-1].values()
+    year = np.cumsum(harmonics(2 * np.pi * np.arange(365) / 365, HARMONICS) @ sent[1 : 1 + 2 * HARMONICS])
+    assert abs(year.argmin() - 210) <= 3
+
+    default.run(**STATISTICAL)
+    assert [list(array) for array in calendars_sent(default, "A")[-1].values()] == [[len(sent)]]  # only its shape
+
+
+@pytest.mark.parametrize(("steps", "country"), [(420, "DE"), (800, None)])
+def test_no_mean_year_is_sent_of_a_single_year_or_without_a_common_calendar(train, tap, steps, country):
+    train(table("ABC", steps, parts=("Power",)), data={"country": country}, test_start=None, **STATISTICAL)
+    replies = [one.reply for one in tap.of(Compute) if one.request.stage == CALENDAR]
+    assert replies and not any(reply.arrays for reply in replies)
 
 
 def test_the_hash_of_a_sites_data_confirms_a_guess_only_in_a_simulation(deployed, tap, tmp_path):

@@ -70,7 +70,7 @@ def test_a_lost_site_leaves_a_mean_that_differs_from_any_other_by_three_sites(tr
     tap.heard.clear()
     tap.meddle = lambda heard: not (heard.site == "C" and in_first_round(heard) and isinstance(heard.request, lost_at))
     train(privacy="secagg", **options)
-    assert np.abs(second_weights(tap) - expected).max() < 1e-8
+    assert np.abs(second_weights(tap) - expected).max() < 1e-6  # a broadcast is in single precision
 
 
 def test_a_sum_that_loses_one_of_four_sites_is_not_made_again_and_the_model_is_kept(train, tap):
