@@ -55,6 +55,7 @@ def make_files() -> None:
         daily[daily["date"] < "2024-04"].to_csv(f"{name}.csv", index=False)
     for name in "newer", "april":
         daily.to_csv(f"{name}.csv", index=False)
+    make_downloads(random)
     for site, level in ("All", 16), ("North", 4), ("South", 6):
         row = f"{site},2024-01-01,2024-01-02,{level}.0,{level - 1}.0,{level + 1}.0,1,kt"
         Path(f"{site.lower()}.csv").write_text(f"site,origin,time,forecast,q10,q90,lead,unit\n{row}\n")
@@ -66,6 +67,19 @@ def make_files() -> None:
     table.to_csv("table.csv", index=False)
     table.drop(columns="co2").tail(5).to_csv("new.csv", index=False)
     Path("plans.yaml").write_text("scenarios: {Trend: {}, Efficiency: {energy: -2% a year}}")
+
+
+def make_downloads(random: np.random.Generator) -> None:
+    """Stand-ins for the walk-through's two downloads, in the publisher's layout. The later one revises a sector."""
+    days = pd.date_range("2023-07-01", "2025-04-30", name="date")
+    levels = {"Japan": 1.3, "Spain": 0.3}
+    rows = pd.MultiIndex.from_product(
+        [levels, days, ["Industry", "Power"]], names=["country", "date", "sector"]
+    ).to_frame(False)
+    rows["value"] = rows["country"].map(levels) * random.normal(1, 0.03, len(rows))
+    rows[rows["date"] < "2025-04"].to_csv("download.csv", index=False, date_format="%d/%m/%Y")
+    rows.loc[rows["sector"] == "Industry", "value"] *= 1.02
+    rows.to_csv("next-download.csv", index=False, date_format="%d/%m/%Y")
 
 
 def command(words: list[str]) -> None:

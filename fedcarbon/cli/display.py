@@ -38,8 +38,10 @@ def results(run: Run) -> None:
     say(setup(info))
     if info["summary"]:
         metric, headings, rows = scores(info)
-        say(f"Backtest {metric}:")
-        table(headings, rows if len(info["scores"]) <= MOST_SITES else rows[-1:])
+        say(f"Errors in the backtest, as {metric}:")
+        narrow = [at for at, heading in enumerate(headings) if not heading.startswith(("Which", "R2"))]
+        shown = rows if len(info["scores"]) <= MOST_SITES else rows[-1:]
+        table([headings[at] for at in narrow], ([row[at] for at in narrow] for row in shown))
     if info["answer"]:
         say(" ".join(info["answer"]))
     for question, words in info["questions"].items():

@@ -15,7 +15,7 @@ from fedcarbon.answers.why import TREND
 from fedcarbon.evaluation.periods import steps_in_a_year
 from fedcarbon.report import opening, wording
 from fedcarbon.report.charts import Bars, Chart, Intervals, Line, Lines, clock
-from fedcarbon.report.wording import Info, amount, percent, signed
+from fedcarbon.report.wording import Info, amount, capital, percent, signed
 
 MOST_ROWS = 1000  # in a table
 MOST_BARS = 30
@@ -46,8 +46,9 @@ def levels(info: Info, outlooks: Sequence[Outlook]) -> pd.DataFrame:
         row |= {"Earlier": amount(one.earlier), "Observed so far": amount(one.total.observed or None)}
         rows.append(row | {"Unit": one.total.unit})
     table = pd.DataFrame(rows, columns=list(max(rows, key=len, default=()))).fillna("")
-    repeated = ["Period", "Against"] if rows and len(opening.alike(outlooks)) == len(outlooks) else []
-    return table.loc[:, (table != "").any()].drop(columns=repeated)
+    if rows and len(opening.alike(outlooks)) == len(outlooks):
+        table = table.drop(columns=["Period", "Against"]).rename(columns={"Earlier": capital(rows[0]["Against"])})
+    return table.loc[:, (table != "").any()]
 
 
 def change_chart(info: Info, outlooks: Sequence[Outlook]) -> Chart | None:

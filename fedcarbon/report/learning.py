@@ -8,7 +8,17 @@ from fedcarbon.report.wording import Info
 
 MOST_ROWS = 30  # in a chart
 EVEN = 1.2  # the largest share of attention over the smallest
-CORRECTIONS = {"pooled": "Pooled regression", "network": "Network", "trees": "Shared trees", "own_trees": "Own trees"}
+WEIGHTS = {
+    "weight_shared": "Shared regression",
+    "weight_own": "Own regression",
+    "weight_plain": "Plain regression",
+    "weight_last": "Last value",
+    "weight_theta": "Theta",
+    "weight_seasonal_naive": "Last season",
+    "network": "Network",
+    "trees": "Shared trees",
+    "own_trees": "Own trees",
+}
 
 
 def charts(info: Info, sites: list[str]) -> list[Chart | None]:
@@ -41,14 +51,12 @@ def _convergence(info: Info) -> Chart | None:
 
 
 def _reliance(insights: pd.DataFrame) -> Chart | None:
-    weights = insights.filter(list(CORRECTIONS)).rename(columns=CORRECTIONS).head(MOST_ROWS)
-    caption = (
-        "First, the share of a site's regression that follows all sites together. Then the weight that it gives "
-        "to each correction, judged on data held out from it."
-    )
+    weights = insights.filter(list(WEIGHTS)).rename(columns=WEIGHTS).head(MOST_ROWS)
+    weights = weights.loc[:, weights.any()]
+    caption = "The weight that a site gives to each forecast that it combines, and to each correction of them."
     caption += f" These are the {MOST_ROWS} largest sites." if len(insights) > MOST_ROWS else ""
     title = "What each site leans on"
-    return None if weights.empty else Heatmap(title, weights.index, weights.columns, weights, caption=caption)
+    return None if weights.empty else Heatmap(title, weights.index, weights.columns, weights, "Weight", caption=caption)
 
 
 def _attention(info: Info, insights: pd.DataFrame) -> Chart | None:
@@ -60,4 +68,6 @@ def _attention(info: Info, insights: pd.DataFrame) -> Chart | None:
         caption += " Here it is nearly even: on average no part of the recent past is favoured."
     lines = [Line("Mean", ages, shares.mean(), shares.min(), shares.max())]
     title, back = "What the network attends to", f"{step.capitalize()}s back"
-    return Lines(title, lines, from_zero=True, x_title=back, y_title="Share (%)", caption=caption)
+    return Lines(
+        title, lines, from_zero=True, band="Range over the sites", x_title=back, y_title="Share (%)", caption=caption
+    )

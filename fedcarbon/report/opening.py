@@ -126,8 +126,7 @@ def _on_track(info: Info, outlooks: Sequence[Outlook]) -> str:
     lines = []
     if len(tracked) > MOST_NAMED:
         likely = sum(track.chance >= 0.5 for _, track in tracked)
-        lines += [f"The target is more likely met than missed at {share(likely, len(tracked))} sites."]
-        lines += ["The lowest chance is this one."]
+        lines += [f"The target is more likely met than missed at {share(likely, len(tracked))} sites. Furthest off:"]
     for one, track in tracked[: 1 if lines else None]:
         target = amount(track.target, one.total.unit)
         lines += [f"{one.site} has {_a_chance(track.chance)} of ending {one.period} at or under {target}."]
@@ -135,9 +134,10 @@ def _on_track(info: Info, outlooks: Sequence[Outlook]) -> str:
             lines += ["It has passed that already."]
         elif track.forecast_rate and math.isfinite(track.needed_rate):
             gap = (track.needed_rate - track.forecast_rate) / abs(track.forecast_rate)
-            rate = f"{amount(track.needed_rate)} or less" + ("" if one.total.is_mean else f" each {wording.step(info)}")
-            side = "above" if gap > 0 else "below"
-            lines += [f"That needs an average of {rate} for what is left of it, {abs(gap):.1%} {side} the forecast."]
+            rate = amount(track.needed_rate) + ("" if one.total.is_mean else f" each {wording.step(info)}")
+            side = "more" if gap > 0 else "less"
+            start = f"From now on that allows an average of {rate}," if one.total.observed else "That is"
+            lines += [f"{start} {abs(gap):.1%} {side} than is forecast."]
     return " ".join(lines)
 
 
@@ -148,15 +148,16 @@ def _a_chance(chance: float) -> str:
 def _changed(answers: Answers) -> str:
     if answers.changes is None or answers.revisions is None or answers.changes.empty:
         return ""
-    return f"{_moved(answers.changes)} {_revised(answers, answers.revisions)}"
+    return f"{_moved(answers.changes, answers.outlooks)} {_revised(answers, answers.revisions)}"
 
 
-def _moved(changes: pd.DataFrame) -> str:
-    """Of each site's first period, the one that moved most."""
-    rows = changes.drop_duplicates("site")
+def _moved(changes: pd.DataFrame, outlooks: Sequence[Outlook]) -> str:
+    """Of the site that moved most, in its leading period, or if the earlier run lacked that, in its first."""
+    leads = changes["period"] == changes["site"].map({one.site: one.total.period for one in outlooks})
+    rows = pd.concat([changes[leads], changes[~leads]]).drop_duplicates("site")
     moves = ((rows["after"] - rows["before"]) / rows["before"].abs().where(rows["before"] != 0)).fillna(0)
     if (moves.abs() < SHOWN).all():
-        return "No forecast has moved."
+        return "No forecast has moved by as much as 0.1%."
     row, move = rows.loc[moves.abs().idxmax()], moves[moves.abs().idxmax()]
     sources = {
         "revisions": "revised values",
@@ -211,7 +212,7 @@ def _largest(effects: Mapping[str, float], earlier: float) -> list[str]:
 
 
 def _suspects(answers: Answers) -> str:
-    """Names those that are still in doubt, and then the largest. `anomalies.csv` and the notes have the rest."""
+    """Names those that are still in doubt, or else the largest. `anomalies.csv` and the notes have the rest."""
     found = []
     for site, timeline in answers.timelines.items():
         left_out = [one for one in answers.forecasts[site].anomalies if one.verdict != "believed"]
@@ -221,6 +222,7 @@ def _suspects(answers: Answers) -> str:
             for one in left_out
         ]
     material = sorted((row for row in found if row[0] or row[1] >= MATERIAL), key=lambda row: row[:2], reverse=True)
+    material = [row for row in material if row[0]] or material
     if not material:
         return ""
     named = [

@@ -75,7 +75,7 @@ def _accuracy(info: Info) -> str:
         words += f"{counted(horizon, step)} ahead"
         first = _known(mean["mape_1"])
         words += f" ({first:.1f}% for the next {step})." if horizon > 1 and first >= 0 else "."
-        words += f" {plain[0].upper()}{plain[1:]} missed by {error:.1f}%."
+        words += f" {wording.capital(plain)} missed by {error:.1f}%."
     elif error > 0:
         words += f" had {mean['mase'] / error:.0%} of the error of {plain.rstrip(',')}."
     else:

@@ -57,6 +57,11 @@ def amount(value: float | None, unit: str | None = None) -> str:
     return f"{words} {unit}" if words and isinstance(unit, str) else words
 
 
+def capital(words: str) -> str:
+    """With a capital first letter, and the rest as it is."""
+    return words[:1].upper() + words[1:]
+
+
 def signed(value: float) -> str:
     """A change, with its sign."""
     return f"+{amount(value)}" if value > 0 else amount(value)
@@ -98,11 +103,20 @@ def best_guess(info: Info, site: str | None = None) -> tuple[str, float]:
 def scores(info: Info) -> tuple[str, list[str], list[list[str]]]:
     """The backtest's short table: what it measures, its headings, and a row for each site and one for the mean."""
     name, gains = metric(info), info.get("sharing_gain") or {}
-    headings = ["Site", f"Next {step(info)}", "Whole horizon", "Best plain guess", "Which guess", "Inside the band"]
+    headings = [
+        "Site",
+        f"Next {step(info)}",
+        "Whole horizon",
+        "Best plain guess",
+        "Which guess",
+        "Inside the band",
+        f"R2, next {step(info)}",
+    ]
     rows = []
     for site, row in [*info["scores"].items(), (None, info["summary"])]:
         guess, error = best_guess(info, site)
         cells = [figure(row[f"{name}_1"]), figure(row[name]), figure(error), guess, figure(row["coverage"], "coverage")]
+        cells.append(figure(row["r2_1"]))
         if gains:
             cells.append(percent(fmean(gains.values()) if site is None else gains.get(site, math.nan)))
         rows.append(["Mean" if site is None else site, *cells])
@@ -146,5 +160,7 @@ def axis(unit: str | None, quantity: str | None = None) -> str:
 
 
 def share(count: int, of: int) -> str:
-    """The words before "sites": "3 of 14", "all 14" or "both"."""
+    """The words before "sites": "3 of 14", "none of the 14", "all 14" or "both"."""
+    if not count:
+        return f"none of the {of:,}"
     return f"{count:,} of {of:,}" if count < of else "both" if of == 2 else f"all {of:,}"

@@ -87,7 +87,7 @@ def test_no_percentage_is_made_of_zero_and_a_sink_that_deepens_is_a_fall():
 def test_a_target_gives_its_chance_and_what_the_rest_of_the_year_would_need():
     site = series([10] * 15, frequency=MONTHLY, freq="MS", end="2024-03")
     words = said((site, [10] * 9), totals=("year",), targets={"Plant": "-15%"})
-    assert "of ending 2024 at or under 102 kt. That needs an average of 8 or less each month" in words
+    assert "of ending 2024 at or under 102 kt. From now on that allows an average of 8 each month, 20.0% less" in words
     assert "a chance of 50%" in said((site, [10] * 9), totals=("year",), targets={"*": 120})
     assert "under 1% of ending 2024 at or under 20 kt. It has passed" in said(
         (site, [10] * 9), totals=("year",), targets={"*": 20}

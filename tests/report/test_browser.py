@@ -95,15 +95,16 @@ def test_the_keyboard_sorts_tables_and_reads_a_chart_that_was_never_scrolled_to(
 
 
 def test_the_search_ignores_accents_and_spaces_and_print_has_the_hidden_sites(opened, tmp_path):
-    names = ["Côte d'Ivoire", "São Tomé", *(f"Plant {at}" for at in range(15))]
+    names = ["Côte d'Ivoire", "São Tomé", "Plant"]
     shown = opened(write_page(tmp_path / "report.html", names), color_scheme="dark")
     assert shown.get_by_role("searchbox").bounding_box()["y"] < 200
     for typed, name in ("cote divoire", names[0]), (" SAOTOME", names[1]):
         shown.get_by_role("searchbox").fill(typed)
         assert {*shown.locator("tbody tr:visible td:first-child").all_inner_texts()} == {name}
         assert shown.locator(".gallery .charts:visible").get_attribute("data-name") == name
+    shown.locator(".gallery").evaluate("(gallery) => { gallery.dataset.shown = 1 }")
     shown.get_by_role("searchbox").fill("")
-    assert shown.locator(".gallery .charts:visible").count() < len(names)
+    assert shown.locator(".gallery .charts:visible").count() == 1
     papers = "[...document.querySelectorAll('.plot')].map((plot) => plot.layout?.paper_bgcolor)"
     shown.locator("figure").first.scroll_into_view_if_needed()
     shown.locator(DRAWN).first.wait_for()
@@ -187,7 +188,7 @@ def test_a_thousand_sites_make_a_small_page_that_draws_only_what_is_asked_for(op
     figure.first.locator(DRAWN).wait_for()
     shown.get_by_role("searchbox").fill("")
     levels = shown.locator("table").first
-    levels.get_by_text("Earlier", exact=True).click()
+    levels.get_by_text("A year earlier", exact=True).click()
     assert levels.locator("td").first.inner_text() == f"{LONG} station 4"
 
 
@@ -233,6 +234,7 @@ def test_a_real_run_s_page_has_no_holes_whatever_the_data(opened, quick_run, dat
     shown = opened(quick_run(data, model="naive", **settings).folder / "report.html")
     shown.evaluate(DRAW_ALL)
     assert words in shown.locator(".answer").inner_text()
+    assert ("holidays" in shown.locator("ul").inner_text()) == ("2023" not in words)
     assert not re.search(r"\b(nan|NaN|inf|None\b(?! of)|null|undefined)\b", shown.locator("main").inner_text())
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fedcarbon.common.errors import UserError
-from fedcarbon.common.frequency import YEAR, Frequency
+from fedcarbon.common.frequency import DAY, YEAR, Frequency
 from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.assembly.calendars import Calendar, UnusableSite, fit_calendar, infer_frequency
 from fedcarbon.datasets.assembly.placement import Placement
@@ -73,7 +73,8 @@ def assemble(records: Records, settings: DataSettings, notes: list[str]) -> tupl
         raise UserError(f"No site is usable: {faults[0]}")
     notes.extend(f"{listed(names, 20)}: {remark}" for remark, names in remarks.items())
 
-    countries = holiday_countries(sorted({*stated, *settings.peers}), settings.country, stated, notes)
+    on_holidays = notes if frequency.seconds <= DAY else []  # no longer step feels them, so nothing need be said
+    countries = holiday_countries(sorted({*stated, *settings.peers}), settings.country, stated, on_holidays)
     return tuple(replace(site, country=countries[site.name]) for site in sites)
 
 

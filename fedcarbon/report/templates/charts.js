@@ -76,6 +76,7 @@ const KINDS = {
     for (const [at, { x, y, low, high, role: named, markers }] of lines.entries()) {
       const line = role(theme, named)
         ?? { color: colour(theme, used), width: y.length > 200 ? 1.1 : 1.8, dash: DASHES[Math.floor(used++ / theme.colours.length) % 3] };
+      if (named === "reference" && y.length > 200) Object.assign(line, { width: 0.7, dash: "solid" });  // dots would hide the rest
       const common = { x, legendgroup: `${at}`, hoverinfo: "skip" }, alone = y.length === 1, shade = `${line.color}38`;
       const edge = { ...common, mode: "lines", line: { width: 0 }, showlegend: false };
       if (low && !alone) bands.push({ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor: shade });
@@ -110,7 +111,7 @@ const KINDS = {
       traces.push({ mode: "markers", name: asText(sums), x, y, marker, ...told(sums, x) });
     }
     const layout = inRows(labels, width, stacked ? 22 : 12 + 10 * series.length), keyed = traces.length > 1;
-    const height = layout.height + keyed * 20 * Math.ceil((170 * traces.length) / width);
+    const height = layout.height + keyed * 20 * Math.ceil(traces.length / Math.max(Math.floor((width - 130) / 170), 1));
     return [traces, { ...layout, height, barmode: stacked ? "relative" : "group", showlegend: keyed }];
   },
 
