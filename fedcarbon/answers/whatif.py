@@ -15,6 +15,7 @@ from fedcarbon.answers.events import Event
 from fedcarbon.common.errors import UserError
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation.calibration import Band
+from fedcarbon.evaluation.covariates import filled_future
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.periods import Steps
 from fedcarbon.evaluation.totals import Total, Totals
@@ -103,7 +104,7 @@ def _sums(result: ForecastResult) -> Totals:
 
 
 def _with_covariates(series: SiteSeries, events: Sequence[Event], horizon: int) -> SiteSeries:
-    steps, future = len(series.values), filled_future(series, horizon)
+    steps, future = len(series.values), filled_future(series, horizon)[0]
     for event in events:
         within, values = leads_in(event, series, horizon), future[event.covariate].to_numpy(copy=True)
         factor, offset = event.line
@@ -111,12 +112,6 @@ def _with_covariates(series: SiteSeries, events: Sequence[Event], horizon: int) 
         values[steps:] += np.where(within > 0, within * (new - values[steps:]), 0)
         future[event.covariate] = values
     return replace(series, future=future)
-
-
-def filled_future(series: SiteSeries, horizon: int) -> pd.DataFrame:
-    """The covariates over the steps and the leads. Those that end too soon go on as the model takes them to."""
-    future = series.future.reindex(series.times(horizon))
-    return future.fillna(future.ffill().iloc[len(series.values) :])
 
 
 def _as_in_year(series: SiteSeries, event: Event, within: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
@@ -11,6 +12,8 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
 from fedcarbon.datasets.limits import MAX_SITES
 
+FEWEST_REGIONS, SHARE_OF_REGIONS = 5, 0.8  # of the sites, that must be named after one country's regions
+_DIRECTIONS = re.compile(r"((north|south|east|west)(ern)? ?)+|central|centre")
 # Names in common use that ISO 3166 lacks.
 _OTHER_NAMES = {
     "BN": ["Brunei"],
@@ -78,9 +81,38 @@ def holiday_countries(
         notes.append(f"Taken as countries, for their holidays: {listed(taken)}; data.country overrides this")
     elif named:
         notes.append(f"Not taken as countries, since the other sites are not: {listed(named)}")
+    rest = [site for site in sites if site not in found]
+    if code := _country_of_regions(rest):
+        found |= dict.fromkeys(rest, code)
+        notes.append(f"Taken as regions of {code}, for its holidays: {listed(rest)}; data.country overrides this")
     if without := [site for site in sites if site not in found]:
         notes.append(f"No holidays for {listed(without)}; data.country sets one country for all sites")
     return {site: found.get(site) for site in sites}
+
+
+def _country_of_regions(sites: Sequence[str]) -> str | None:
+    """The one country whose provinces or states nearly all the sites are named after."""
+    if len(sites) < FEWEST_REGIONS:
+        return None
+    votes = Counter(code for site in sites for code in _regions().get(_letters(site), ()))
+    likely = [code for code, count in votes.items() if count >= max(SHARE_OF_REGIONS * len(sites), FEWEST_REGIONS)]
+    return likely[0] if len(likely) == 1 else None
+
+
+@cache
+def _regions() -> dict[str, set[str]]:
+    """The countries that have a first-level region of each name. A name may end in a word for "province"."""
+    regions = [one for one in pycountry.subdivisions if not one.parent_code]
+    endings = Counter((one.country_code, _letters(one.name).rpartition(" ")[2]) for one in regions)
+    countries = defaultdict(set)
+    for region in regions:
+        name = _letters(region.name)
+        stem, _, ending = name.rpartition(" ")
+        countries[name].add(region.country_code)
+        if stem and endings[region.country_code, ending] >= 3:
+            countries[stem].add(region.country_code)
+    # Anybody's sites may be called North and South.
+    return {name: codes for name, codes in countries.items() if not _DIRECTIONS.fullmatch(name)}
 
 
 def _are_countries(matches: int, sites: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.frequency import DAY, Frequency
 from fedcarbon.datasets.quantity import bounds
 from fedcarbon.datasets.series import SiteSeries
+from fedcarbon.evaluation.covariates import predict_despite_covariates
 from fedcarbon.evaluation.intervals import Errors, memory, multiples
 from fedcarbon.evaluation.leap_days import with_leap_days, without_leap_days
 from fedcarbon.evaluation.totals import DOUBT_LEVEL
@@ -41,8 +42,8 @@ def stride(frequency: Frequency) -> int:
 
 
 def predict(forecaster: Forecaster, series: SiteSeries, origins: Array) -> Prediction:
-    """The forecaster's prediction from `origins`, with leap days allowed for."""
-    prediction = forecaster.predict(without_leap_days(series), origins)
+    """The forecaster's prediction from `origins`, with leap days and unreliable covariates allowed for."""
+    prediction = predict_despite_covariates(forecaster, without_leap_days(series), origins)
     if prediction.point.shape[:-1] != origins.shape:
         raise UserError(f"the model's forecast has the shape {prediction.point.shape}; it must be (origins, leads)")
     return with_leap_days(prediction, series, origins)

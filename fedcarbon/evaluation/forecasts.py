@@ -1,7 +1,6 @@
 """One site's forecasts from a run of origins, with quantiles, totals and what really happened."""
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -33,13 +32,6 @@ from fedcarbon.models.base import Forecaster, Prediction
 from fedcarbon.state import Array
 
 CONTEXT = 6  # horizons of history that are kept with a forecast, for its chart
-
-
-@runtime_checkable
-class Appraiser(Protocol):
-    """A forecaster that has more to say about its backtest than its errors do."""
-
-    def appraise(self, series: SiteSeries, origins: Array) -> dict[str, float]: ...
 
 
 @dataclass(frozen=True)
@@ -109,8 +101,6 @@ def backtest(
     point, doubt = prediction.point[-len(origins) :], screening.doubt(origins)
     band = band_of(series, values, errors, point, job.quantiles, doubt)
     result = _result(screening, series, job, origins, prediction, band, slice(start - 1, stop))
-    if isinstance(forecaster, Appraiser):
-        result = replace(result, insights=result.insights | forecaster.appraise(series.head(stop), origins))
     seconds = series.values.index.as_unit("s").asi8
     recent = errors[-memory(series.frequency, stride(series.frequency)) :]
     return result, Errors(seconds[recent.origins], recent.misses.astype(np.float32), recent.spreads.astype(np.float32))
@@ -131,8 +121,6 @@ def forecast(forecaster: Forecaster, screening: Screening, job: Job, record: Err
     notes = [*notes_on(screening), *notes, *remarks]
     if closed[len(values) :].any():
         notes.append("the data never has certain days or hours, such as weekends, so they are not forecast or counted")
-    if len(series.future.columns) and len(series.future) < len(values) + horizon:
-        notes.append("known-future covariates end before the horizon does, so their last values were carried on")
     if job.by_part and series.parts.columns.empty:
         notes.append("the data has no parts to forecast")
     shown = slice(max(origins[0] - CONTEXT * horizon, 0), origins[0] + horizon + 1)

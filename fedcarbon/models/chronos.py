@@ -40,9 +40,9 @@ class Chronos(LocalModel):
 
     def check(self) -> None:
         if not find_spec("chronos"):
-            raise UserError("model=chronos needs an extra; install fedcarbon with it, as in pip install '.[chronos]'")
+            raise UserError("Chronos-2 needs an extra; install fedcarbon with it, as in pip install '.[chronos]'")
 
-    def fit(self, history: SiteSeries, task: Task) -> Forecaster:
+    def fit(self, history: SiteSeries, task: Task) -> "ZeroShot":
         size = float(history.values.abs().mean()) or 1.0
         parts = tuple(history.parts.columns[history.parts.abs().mean() > SMALLEST_PART * size])
         return ZeroShot(self, task.horizon, size, parts, history.values.index[-1].timestamp())

@@ -55,3 +55,9 @@ def test_the_setting_overrides_names_and_must_be_a_country():
     assert countries(["France"], "none")[0] == [None]
     with pytest.raises(UserError, match=r"data\.country=XX"):
         countries(["France"], "XX")
+
+
+def test_sites_named_after_one_countrys_provinces_get_its_holidays_but_compass_points_get_none():
+    provinces = ["Anhui", "Beijing", "Fujian", "Guangdong", "Hebei", "Inner Mongolia"]
+    assert set(holiday_countries(provinces, None, {}, []).values()) == {"CN"}
+    assert set(holiday_countries(["North", "South", "East", "West", "Central"], None, {}, []).values()) == {None}

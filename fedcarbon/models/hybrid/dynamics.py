@@ -19,7 +19,6 @@ from fedcarbon.state import Array
 PENALTY_GROWTH = 0.5  # later leads' rows overlap and tell less, so the penalty grows as this power of the lead
 # A short history's penalty is heavier by these factors, each of which fades over so many seasons or years.
 FEW_SEASONS, PART_OF_A_YEAR = (8.0, 26), (30.0, 0.5)
-TRUST_IN_POOL = 8.0  # times the penalty
 POOL_POWER = 0.75  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
 YOUNG_SHARE = 0.15  # what a site's shared rows count for until it has been through a year
 KNOT_GROWTH = 1.5
@@ -119,7 +118,7 @@ class Regression:
         gram, moments = self._products[..., :-1, :-1], self._products[..., :-1, -1]
         if pooled is None:
             return ridge.solve(gram, moments, self._penalties)
-        return ridge.solve(gram, moments, TRUST_IN_POOL * self._penalties, pooled)
+        return ridge.solve(gram, moments, self.regressors.trust_in_pool * self._penalties, pooled)
 
     def past_changes(self, coefficients: Array, rows: Rows) -> Array:
         """The forecast changes of the latest `rows`, each by the refit that its origin had."""

@@ -50,7 +50,8 @@ class Fitter:
             if self.shares_calendar and self._shares(name):
                 calendar = calendar_features(history, self.task.horizon, names)
                 shape = climatology.shape(adjusted, calendar, self.task.frequency)
-                statistics[self.calendar_key(name, names)] = np.r_[1, shape, fit.components[name].effects]
+                vector = np.r_[1, shape, fit.components[name].effects]
+                statistics[self.calendar_key(name, names)] = vector.clip(-LARGEST_EFFECT, LARGEST_EFFECT)
         return fit, statistics
 
     def equations(self, fit: StatisticalFit, calendars: Arrays) -> Arrays:

@@ -8,8 +8,9 @@ from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.features.signals import latest_seen
 from fedcarbon.job import Task
 from fedcarbon.models.base import Prediction
+from fedcarbon.models.chronos import ZeroShot
 from fedcarbon.models.estimators.forest import Forest
-from fedcarbon.models.hybrid import blend
+from fedcarbon.models.hybrid import blend, pretrained
 from fedcarbon.models.hybrid.encoding import SeriesEncoding
 from fedcarbon.models.hybrid.model import Hybrid
 from fedcarbon.models.hybrid.stages import TOTAL
@@ -23,6 +24,8 @@ _PAIRS = 50_000  # of origin and lead, at a time
 
 @dataclass(frozen=True)
 class HybridForecaster:
+    """It holds no observation and no error: whatever depends on them is worked out from the series it is given."""
+
     model: Hybrid
     task: Task
     fit: StatisticalFit
@@ -30,6 +33,7 @@ class HybridForecaster:
     forests: tuple[Forest, Forest]  # the shared trees, and the site's own
     blend: Array
     fitted_to: float  # the time of the last training step, in seconds
+    chronos: ZeroShot | None = None
 
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         statistical = Statistical(self.fit, series, self.task)
@@ -39,6 +43,8 @@ class HybridForecaster:
         chunks = np.array_split(origins, -(-len(origins) * self.task.horizon // _PAIRS))
         made = [self._forecast(statistical, encoding, series, chunk) for chunk in chunks]
         point, alone, spread = (np.concatenate(arrays) for arrays in list(zip(*made, strict=True))[:3])
+        if self.chronos:
+            point, alone = pretrained.joined(self.chronos, series, origins, [point, alone])
         parts = {name: np.concatenate([chunk[3][name] for chunk in made]) for name in series.parts}
         insights = self._insights(statistical, origins[-1]) | self._sharing_gain(series, origins, point, alone)
         if encoding:
@@ -94,6 +100,6 @@ class HybridForecaster:
         notes = []
         if self.fit.pooled is None:
             notes.append("an earlier release saved this model, so its regressions were refitted from the observations")
-        if self.model.garch and not self.fit.garch.converged:
+        if self.model.garch and not self.fit.garch.converged and self.task.frequency.season > 1:
             notes.append("GARCH had too few residuals or did not converge, so a plain variance was used")
         return tuple(notes)

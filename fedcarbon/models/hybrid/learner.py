@@ -12,6 +12,7 @@ from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
 from fedcarbon.models.base import Forecaster, Learner
+from fedcarbon.models.chronos import Chronos
 from fedcarbon.models.estimators import boosting
 from fedcarbon.models.estimators.forest import Forest
 from fedcarbon.models.hybrid import blend, release, stages
@@ -26,6 +27,7 @@ from fedcarbon.state import Array, Arrays, convert, summed
 from fedcarbon.training.objective import Objective
 
 OWN_TREES, POOLED_TREES, RATE = 40, 80, 0.08
+ROWS_CHECKED = 1500  # of a site's latest training rows, on which it checks the corrections
 ROWS_FOR_FULL_RATE = 4000  # with fewer, a site's own trees would mostly learn its noise
 
 
@@ -39,6 +41,10 @@ class TreeRows:
     sites: Array  # each row's position among the participant's sites
     network: Array  # its correction
 
+    def of_site(self, number: int) -> Array:
+        """The positions of one site's rows."""
+        return np.arange(*self.sites.searchsorted([number, number + 1]))
+
 
 @dataclass
 class HybridState:
@@ -49,6 +55,7 @@ class HybridState:
     forest: Forest = field(default_factory=lambda: Forest.join([]))  # shared
     own: dict[str, Forest] = field(default_factory=dict)  # by site
     blends: Arrays = field(default_factory=dict)  # each site's equations
+    limits: Arrays = field(default_factory=dict)  # on each site's blend weights
 
 
 class HybridLearner(Learner):
@@ -88,12 +95,15 @@ class HybridLearner(Learner):
         if site in self.state.blends:
             own = self.state.blends[site]
             weights = blend.weights(own, results[stages.BLEND].get("equations", own))
+            weights = np.minimum(weights, self.state.limits[site])
         if not self._model.blend:
             present = np.array(self._model.corrections(self._task), float)
             weights[:] = present / max(present.sum(), 1)
-        last = self._fitters[site].history.values.index[-1].timestamp()
+        history = self._fitters[site].history
+        last = history.values.index[-1].timestamp()
+        chronos = Chronos().fit(history, self._task) if self._model.chronos else None
         fit, forests = self.state.fits[site], (self.state.forest, self.state.own.get(site, Forest.join([])))
-        return HybridForecaster(self._model, self._task, fit, _weights(results), forests, weights, last)
+        return HybridForecaster(self._model, self._task, fit, _weights(results), forests, weights, last, chronos)
 
     def _calendar(self, results: Results) -> Arrays:
         statistics = []
@@ -147,16 +157,27 @@ class HybridLearner(Learner):
             self.state.forest = Forest.join([self.state.forest, trees])
 
     def _blend(self, results: Results) -> Arrays:
-        _, rows = self._rows(results)
-        if self._model.shares_trees(self._task):
+        training, validation = self._rows(results)
+        shares_trees = self._model.shares_trees(self._task)
+        if shares_trees:
             self._adopt(self._model.tree_exchanges - 1, results)
-        bounds = np.searchsorted(rows.sites, np.arange(len(self._fitters) + 1))
-        for site, own in zip(self._fitters, map(slice, bounds, bounds[1:]), strict=False):
-            trees = [forest.predict(rows.bins[own]) for forest in (self.state.forest, self.state.own[site])]
-            corrections = np.column_stack([rows.network[own], *trees])
-            self.state.blends[site] = blend.equations(corrections, rows.targets[own], rows.leads[own])
+        for number, site in enumerate(self._fitters):
+            held_out, checked = validation.of_site(number), training.of_site(number)[-ROWS_CHECKED:]
+            corrections = self._corrections(site, validation, held_out)
+            targets, leads = validation.targets[held_out], validation.leads[held_out]
+            self.state.blends[site] = blend.equations(corrections, targets, leads)
+            corrections = self._corrections(site, training, checked)
+            # Shared boosting has taken its trees out of the training targets.
+            targets = training.targets[checked] + shares_trees * corrections[:, 1]
+            self.state.limits[site] = blend.limits(blend.equations(corrections, targets, training.leads[checked]))
         self.state.training = self.state.validation = None
-        return summed([{"equations": equations} for equations in self.state.blends.values()])
+        largest = stages.LARGEST_BLEND_SUM
+        return summed([{"equations": own.clip(-largest, largest)} for own in self.state.blends.values()])
+
+    def _corrections(self, site: str, rows: TreeRows, chosen: Array) -> Array:
+        """(chosen rows, 3): the network's, the shared trees' and those of the site's own trees."""
+        trees = [forest.predict(rows.bins[chosen]) for forest in (self.state.forest, self.state.own[site])]
+        return np.column_stack([rows.network[chosen], *trees])
 
     def _rows(self, results: Results) -> tuple[TreeRows, TreeRows]:
         """Training and validation rows and each site's own trees, made once the network is final."""

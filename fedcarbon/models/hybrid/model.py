@@ -33,16 +33,23 @@ class Hybrid(Model):
     head: Literal["both", "federated", "local", "none"] | None = None  # by default `both`, unless the data is annual
     pool: bool = True  # whether sites share their regressions' summed statistics
     blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
+    chronos: bool = False  # whether Chronos-2 joins each site's combination
     hidden: Annotated[int, Field(ge=2, le=1024)] | None = None
     learning_rate: PositiveFloat = 0.005
     epochs: Annotated[float, Field(gt=0, le=100)] = 2.0  # in each round
     tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
 
+    def check(self) -> None:
+        if self.chronos:
+            from fedcarbon.models.chronos import Chronos
+
+            Chronos().check()
+
     def stages(self, task: Task) -> tuple[Stage, ...]:
         # Under differential privacy, pooled coefficients help only a site that has a pooled calendar to apply them to.
         worth_budget = float(self.pool and bool(task.calendars))
         listed = [
-            stages.calendar(0.8 * worth_budget),
+            stages.calendar(task, 0.8 * worth_budget),
             stages.dynamics(task, 0.2 * worth_budget),
             stages.features(self.shares_trees(task)),
         ]
@@ -52,7 +59,7 @@ class Hybrid(Model):
             listed += stages.shared_trees(task, self.tree_exchanges)
         elif self.corrections(task)[1]:
             listed.append(Stage(stages.POOLED_TREES))
-        return (*listed, stages.blend()) if any(self.corrections(task)) else tuple(listed)
+        return (*listed, stages.blend(task)) if any(self.corrections(task)) else tuple(listed)
 
     def width(self, task: Task) -> int:
         """Of the LSTM. Weekly and coarser data has few rows to fill a large one."""
@@ -75,9 +82,11 @@ class Hybrid(Model):
     def learner(self, task: Task, histories: Sequence[SiteSeries], state: Any) -> Learner:
         from fedcarbon.models.hybrid.learner import HybridLearner
 
+        self.check()
         return HybridLearner(self, task, histories, state)
 
     def restore(self, saved: Any) -> Forecaster:
         from fedcarbon.models.hybrid.forecaster import HybridForecaster
 
+        self.check()
         return convert(HybridForecaster, saved)

@@ -18,6 +18,7 @@ class Regressors(Protocol):
     """Inputs on the component's log scale."""
 
     penalty: float  # of the ridge regression, in rows
+    trust_in_pool: float  # the pull towards the pooled coefficients, as a multiple of the penalty
     at_origin: Array  # (steps, inputs)
     unit: Array  # (steps,): the size of a typical move, by which a row's inputs and target are divided
 
@@ -35,7 +36,7 @@ def regressors_of(series: Adjusted) -> Regressors:
 class TrendRegressors:
     """For annual series, which have few rows: some measures of the trend, in units of the recent typical move."""
 
-    penalty = 30.0
+    penalty, trust_in_pool = 30.0, 8.0
 
     def __init__(self, series: Adjusted, trend: Trend) -> None:
         self._series = series
@@ -62,7 +63,7 @@ class TrendRegressors:
 class SeasonalRegressors:
     """Recent departures from the level and from the usual season, and how other years went on from here."""
 
-    penalty = 9.0
+    penalty, trust_in_pool = 9.0, 3.0
 
     def __init__(self, series: Adjusted) -> None:
         x, gaps, step, frequency = series.x, series.gaps, series.step, series.context.task.frequency

@@ -1,5 +1,7 @@
 """The hybrid's stages, and what a site may send in each. docs/model.md says what they are for."""
 
+from dataclasses import replace
+
 from fedcarbon.aggregation.reducers import Results
 from fedcarbon.aggregation.schema import ArraySpec, Schema
 from fedcarbon.aggregation.stage import Stage
@@ -13,20 +15,20 @@ LARGEST_VALUE = 10.0  # of a regression's inputs and target, in units of the tar
 SHARED_ROWS = 1000  # a site's normal equations count as this many rows at most
 LARGEST_EFFECT = 2.0  # of the calendar, on the log scale
 LARGEST_CORRECTION = 3.0  # by the network or the trees, in expected errors
+LARGEST_BLEND_SUM = 1e5
 TREE_INPUTS = "tree inputs"  # a table with the trees' columns and no rows, which tells the server how many they are
 
 
-def calendar(privacy_share: float) -> Stage:
+def calendar(task: Task, privacy_share: float) -> Stage:
     """Calendar effects and the shape of the year, as a vector for each holiday calendar and component."""
-    return Stage(CALENDAR, Schema(others=ArraySpec((None,))), privacy_share=privacy_share)
+    return Stage(CALENDAR, Schema(others=_bounded(task, (None,), LARGEST_EFFECT)), privacy_share=privacy_share)
 
 
 def dynamics(task: Task, privacy_share: float) -> Stage:
     """The normal equations of each component's regressions, with a first axis for the leads that are fitted."""
-    largest = SHARED_ROWS * LARGEST_VALUE**2
     equations = {
-        "equations": ArraySpec((None, None, None), low=-largest, high=largest),
-        "sites": ArraySpec((), low=1, whole=True),
+        "equations": _bounded(task, (None, None, None), SHARED_ROWS * LARGEST_VALUE**2),
+        "sites": replace(_bounded(task, (), 1), low=1, whole=True),
     }
     arrays = {f"{name}/{key}": spec for name in (TOTAL, *task.parts) for key, spec in equations.items()}
     return Stage(DYNAMICS, Schema(arrays), privacy_share=privacy_share)
@@ -51,9 +53,14 @@ def shared_trees(task: Task, exchanges: int) -> list[Stage]:
     ]
 
 
-def blend() -> Stage:
+def blend(task: Task) -> Stage:
     """The normal equations that weigh the three corrections, at near and at far leads."""
-    return Stage(BLEND, Schema({"equations": ArraySpec((2, 3, 4))}))
+    return Stage(BLEND, Schema({"equations": _bounded(task, (2, 3, 4), LARGEST_BLEND_SUM)}))
+
+
+def _bounded(task: Task, shape: tuple[int | None, ...], largest: float) -> ArraySpec:
+    """For values within `largest` at each site. A lone participant holds all the sites, and sends their sum."""
+    return ArraySpec(shape) if len(task.participants) == 1 else ArraySpec(shape, low=-largest, high=largest)
 
 
 def _tree_inputs(results: Results) -> int:

@@ -21,6 +21,7 @@ from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array, Arrays
 
 LARGEST_INPUT = 8.0
+RECENT_MOVE_POWER = 0.4
 
 
 @dataclass
@@ -60,21 +61,27 @@ class Statistical:
         self._members = Members(series, self._context, fit.components, fit.shared, fit.pooled or {})
         self.total = self._members.total.series
         start = self._context.refits.ends[0]
-        self._combination = Combination.of(self._members.past_misses(start), knots(task.horizon), start, task.frequency)
+        misses, leads = self._members.past_misses(start), knots(task.horizon)
         priors = np.array(list(PRIORS.values()))
-        self._priors_alone = np.r_[0, priors[:2].sum(), priors[2:]]
-        self._priors = priors if self._members.uses_others else self._priors_alone
+        # Alone, the site's own regression stands in for the shared one, which is the first member.
+        own = Combination.of(misses[[1, *range(1, len(priors))]], leads, start, task.frequency)
+        self._together = self._alone = own, np.r_[0, priors[:2].sum(), priors[2:]]
+        if self._members.uses_others:
+            self._together = Combination.of(misses, leads, start, task.frequency), priors
         arima, x = self.total.component.arima, self.total.x
         self.residuals = np.where(self.total.observed, arima.residuals(x) if arima else change(x), np.nan)
 
     def forecast(self, origins: Array, leads: Array) -> Forecasts:
+        """The combination of the members, and the error to expect of it."""
         fit, now = self._fit, origins[:, None]
         members, (shared, own) = self._members.forecast(now, leads)
-        weights, alone = (self._weights(origins, leads, priors) for priors in (self._priors, self._priors_alone))
+        weights, alone = (self._weights(origins, leads, *one) for one in (self._together, self._alone))
         members = np.where(self.total.still(now), self.total.z[now], members)
         share = (weights[0] + 1e-12) / (weights[0] + weights[1] + 1e-9)
         moves = {name: share * shared[name] + (1 - share) * own[name] for name in own}
         size = fit.errors[leads - 1]
+        if self._task.frequency.season == 1:  # too few years for GARCH, so the recent typical move stands in
+            size = size * (self._members.total.regressors.unit[now] / self.total.step) ** RECENT_MOVE_POWER
         if fit.volatility is not None:
             growth = np.einsum("nkc,nkc->nk", self.conditions(origins, leads), fit.volatility[leads - 1])
             size = size * (1 + growth).clip(0.4, 4)
@@ -87,7 +94,8 @@ class Statistical:
 
     def reliance(self, origin: int) -> dict[str, float]:
         """Each member's weight at `origin`, as a mean over the knots."""
-        weights = self._combination.weights(np.array([origin]), self._priors)[0].mean(axis=0)
+        combination, priors = self._together
+        weights = combination.weights(np.array([origin]), priors)[0].mean(axis=0)
         return dict(zip(PRIORS, weights.tolist(), strict=True))
 
     def actual(self, origins: Array, leads: Array) -> Array:
@@ -161,9 +169,9 @@ class Statistical:
         regressors = self._members.total.regressors
         return regressors if isinstance(regressors, SeasonalRegressors) else SeasonalRegressors(self.total)
 
-    def _weights(self, origins: Array, leads: Array, priors: Array) -> Array:
+    def _weights(self, origins: Array, leads: Array, combination: Combination, priors: Array) -> Array:
         """(members, n, k)."""
-        by_lead = between_knots(self._combination.weights(origins, priors), self._task.horizon)
+        by_lead = between_knots(combination.weights(origins, priors), self._task.horizon)
         return np.moveaxis(by_lead[np.arange(len(origins))[:, None], leads - 1], -1, 0)
 
 
