@@ -90,7 +90,7 @@ def under(baseline: ForecastResult, effect: Effect) -> ForecastResult:
 
     def narrowed(total: Total) -> Total:
         scale = abs(float(total.weights @ effect.factor / (total.weights.sum() or 1)))
-        return replace(total, below=scale * total.below, above=scale * total.above)
+        return replace(total, scale=scale * total.scale, doubt=scale * total.doubt)
 
     sums = _sums(baseline)
     sums = Totals(sums.expected, [narrowed(total) for total in sums.periods], narrowed(sums.ahead))

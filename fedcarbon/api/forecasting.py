@@ -131,12 +131,12 @@ def _adopt(algorithm: Algorithm, shared: SharedModel, series: SiteSeries, folder
     readiness = participant.restore(ParticipantState(Prepare(shared.job, shared.task, Phase("final", None, 1, 1.0))))
     if not readiness.sites:
         return readiness.refused[series.name]
-    if stages and not algorithm.pools:
+    if stages and not algorithm.pools and not algorithm.model.keeps_rows:
         return "not forecast: a local run has no shared model for a site that it lacks; add it with `fedcarbon update`"
     results = dict(shared.results)
     if ROUNDS in stages:
         results[ROUNDS.name] = Result(algorithm.strategy.broadcast(shared.state, series.name))
-    participant.catch_up(PendingResults({stage.name: results[stage.name] for stage in stages}))
+    participant.catch_up(PendingResults({stage.name: results.get(stage.name, Result({})) for stage in stages}))
     data.sites[series.name].forecast(participant.fitted.model_of(series.name), shared.job, None)
     sources = "the shared model and its own local fit" if any(results.values()) else "its own local fit"
     return f"new to the model, so forecast from {sources}"

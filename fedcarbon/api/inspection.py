@@ -8,6 +8,7 @@ from fedcarbon.conf.settings import Settings
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.stored import fingerprint
 from fedcarbon.datasets.summary import observations, summarize
+from fedcarbon.evaluation.anomalies import panel_notes
 from fedcarbon.evaluation.forecasts import iso
 from fedcarbon.storage.output import output_folder
 
@@ -30,5 +31,5 @@ def examine(settings: Settings, frame: pd.DataFrame | None) -> Inspection:
     if settings.output:
         with output_folder("inspect", settings.output, fingerprint(panel.sites)) as draft:
             draft.tables["series"] = series.assign(time=iso(pd.DatetimeIndex(series["time"]), frequency))
-            draft.info |= {"source": panel.source, "notes": panel.notes}
-    return Inspection(panel.source, str(frequency), summarize(panel), series, panel.notes, panel.citation)
+            draft.info |= {"source": panel.source, "notes": panel_notes(panel)}
+    return Inspection(panel.source, str(frequency), summarize(panel), series, panel_notes(panel), panel.citation)

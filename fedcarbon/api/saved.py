@@ -61,16 +61,19 @@ def resume(folder: Path, shared: SharedModel, new: Panel, data: DataSettings, ke
 
 def saved_models(folder: Path) -> dict[str, SavedSite]:
     """By site, its part of the run's model, with its backtest's errors if they are there."""
-    return {site.name: _with_errors(site, folder) for site in _all(folder, "model/sites/*", SavedSite)}
+    return {
+        site.name: _with_errors(site, folder)
+        for site in _all(folder, SavedSite, "model/sites/*", "sites/*/model.safetensors")
+    }
 
 
 def saved_histories(folder: Path) -> dict[str, SiteSeries]:
     """By site, the data that the run was made from."""
-    return {site.name: site.series() for site in _all(folder, "sites/*/history.safetensors", StoredSeries)}
+    return {site.name: site.series() for site in _all(folder, StoredSeries, "sites/*/history.safetensors")}
 
 
-def _all(folder: Path, pattern: str, kind: type[T]) -> list[T]:
-    return [state.load(path, kind) for path in sorted(folder.glob(pattern))]
+def _all(folder: Path, kind: type[T], *patterns: str) -> list[T]:
+    return [state.load(path, kind) for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
 def _with_errors(site: SavedSite, folder: Path) -> SavedSite:

@@ -81,10 +81,10 @@ class SeriesData:
         return summed(self.sites[name].surprises(fitted.model_of(name), request.factors, seed) for name in early)
 
     def conclude(self, request: Conclude, fitted: Fitted) -> None:
-        job = fitted.algorithm.job
+        algorithm = fitted.algorithm
         for name, site in self.sites.items():
             if name in fitted.sites:
-                site.conclude(fitted.model_of(name), job, fitted.memory, self._errors.get(name), request.factors)
+                site.conclude(fitted.model_of(name), algorithm, fitted.memory, self._errors.get(name), request.factors)
             else:  # too short today, but perhaps not at the next update
                 state.save(site.files.history, StoredSeries.of(site.series))
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from fedcarbon import state
 from fedcarbon.aggregation.factors import Factors, contribution
 from fedcarbon.aggregation.messages import SiteInfo, Window
+from fedcarbon.algorithm import Algorithm
 from fedcarbon.answers.facts import facts_of
 from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.screening import Screening, screen
@@ -70,6 +71,11 @@ class SiteFiles:
     @property
     def model(self) -> Path:
         return self.run / "model" / "sites" / f"{self.key}.safetensors"
+
+    @property
+    def private_model(self) -> Path:
+        """In place of `model`, for a fit that holds rows of the site's data."""
+        return self.folder / "model.safetensors"
 
     @property
     def history(self) -> Path:
@@ -142,12 +148,18 @@ class Site:
         self.files.publish("forecast", made)
 
     def conclude(
-        self, forecaster: Forecaster, job: Job, memory: Arrays, inherited: Errors | None, factors: Factors | None
+        self,
+        forecaster: Forecaster,
+        algorithm: Algorithm,
+        memory: Arrays,
+        inherited: Errors | None,
+        factors: Factors | None,
     ) -> None:
         """Forecasts, and saves all that the site needs to do so again."""
         errors = state.load(self._record, Errors) if self._record.exists() else inherited
-        self.forecast(forecaster, job, errors, factors)
-        state.save(self.files.model, SavedSite(self.series.name, forecaster, memory))
+        self.forecast(forecaster, algorithm.job, errors, factors)
+        path = self.files.private_model if algorithm.model.keeps_rows else self.files.model
+        state.save(path, SavedSite(self.series.name, forecaster, memory))
         state.save(self.files.history, StoredSeries.of(self.series))
 
     @property

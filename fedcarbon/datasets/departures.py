@@ -15,9 +15,11 @@ from fedcarbon.state import Array
 
 MILD = np.log(1.5)  # the least departure that is doubted
 GROSS = np.log(3)  # from here on, a departure that does not last is taken for a mistake
+SHOCK = np.log(7.5)  # but a storm or a feast can cut a day or an hour by up to this; a slipped decimal point does more
 ABSURD = np.log(100)
 LARGEST = np.log(1000)  # what a zero or a change of sign counts as
 ALIKE = np.log(1.25)
+WINDING_DOWN = 0.1  # after a year that fell by this, a year of next to nothing is a closure
 NOISE_MULTIPLE = 4.5  # of the departures' 90th percentile: over seven standard deviations of normal noise
 GIANT_MULTIPLE = 30  # of the non-zero values' 90th percentile, for series that are too erratic to have a reference
 LEAST_HISTORY = 5  # departures
@@ -103,11 +105,15 @@ class Departures:
         return sizes > GIANT_MULTIPLE * earlier.quantile(0.9, interpolation="higher").to_numpy()
 
     def _is_familiar(self, at: int, accepted: Array, giant: bool) -> bool:
-        """Whether an accepted value nearby went as far, or the series makes a habit of such departures."""
+        """Whether an accepted value nearby went as far, a closure was under way, or such departures are a habit."""
         near = accepted[_neighbours(at, self._frequency)]
         if giant:
             return bool((np.abs(near) >= abs(self._values[at]) / 3).any())
         size = self._sizes[at]
+        if self._frequency.per_year <= 1 and size < -SHOCK and self._sizes[at - 1] < -WINDING_DOWN:
+            return True
+        if size < 0 and self._frequency.seconds == DAY and at > 366:  # a feast's first fall may have been dismissed
+            near = np.r_[near, self._values[at - 366 : at - 364]]
         side, far = np.sign(size), abs(size)
         if (side * _departure(near, self.reference[at]) >= far - max(ALIKE, far / 5)).any():
             return True
@@ -121,8 +127,9 @@ class Departures:
     def _follow(self, start: int, trusted: Array, giant: bool) -> Episode:
         """Compares the values after `start` with the level before it, until the departure ends or has lasted."""
         values, first = self._values, LARGEST if giant else self._sizes[start]
-        gross = abs(first) >= GROSS
-        needed, least = patience(self._frequency) if gross else 2, np.clip(abs(first) / 2, ALIKE, GROSS)
+        shock = abs(first) < GROSS or (self._frequency.seconds <= DAY and -SHOCK < first < 0)
+        needed = 2 if abs(first) < GROSS else 3 if shock else patience(self._frequency)
+        least = np.clip(abs(first) / 2, ALIKE, GROSS)
         positions, estimates = [start], [float(np.nan_to_num(self.reference[start]))]
         for at in range(start + 1, len(values)):
             if np.isnan(values[at]):
@@ -134,8 +141,8 @@ class Departures:
                 continue
             else:
                 lasts = np.sign(first) * _departure(values[at], estimate) >= least
-            if not lasts or not gross or trusted[at] or len(positions) + 1 == needed:
-                return Episode(positions, estimates, at, believed=bool(lasts) or not gross)
+            if not lasts or trusted[at] or len(positions) + 1 == needed:
+                return Episode(positions, estimates, at, believed=bool(lasts or shock))
             positions.append(at)
             estimates.append(float(estimate))
         return Episode(positions, estimates, None, believed=False)

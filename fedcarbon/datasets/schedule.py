@@ -39,7 +39,9 @@ def closed_steps(series: SiteSeries, extra: int, known: int | None = None) -> Ar
     for place, cycle, least in patterns:
         closed |= _never(place, cycle, least, seen, closed)
     if seconds <= DAY and closed.any() and seen[~closed[: len(seen)]].mean() > 1 - EXCEPTIONS:
-        closed |= _never(_day_of_year(clock, series.country), years, 2, seen, closed)
+        date, is_holiday = _days_of_year(clock, series.country)
+        closed |= _never(is_holiday, day // 7, 4, seen, closed)
+        closed |= _never(date, years, 2, seen, closed)
     return closed & ~observed if seen[~closed[: len(seen)]].mean() >= REGULAR else np.zeros(len(observed), bool)
 
 
@@ -53,8 +55,9 @@ def _never(place: Array, cycle: Array, least: int, seen: Array, closed: Array) -
     return np.isin(place, visits.index[empty])
 
 
-def _day_of_year(clock: pd.DatetimeIndex, country: str | None) -> Array:
-    """A number for each day that recurs yearly: a holiday by its name, and any other day by its date."""
+def _days_of_year(clock: pd.DatetimeIndex, country: str | None) -> tuple[Array, Array]:
+    """By step: a number for its day of the year, which for a holiday goes by its name; and whether it is a holiday."""
     named = holidays.country_holidays(country, years=range(clock[0].year, clock[-1].year + 1)) if country else {}
     position, days = pd.factorize(clock.normalize())
-    return pd.factorize(np.array([named.get(day.date(), f"{day:%m-%d}") for day in days]))[0][position]
+    names = np.array([named.get(day.date(), f"{day:%m-%d}") for day in days])
+    return pd.factorize(names)[0][position], np.array([day.date() in named for day in days])[position]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.common.wording import counted, listed, moment
+from fedcarbon.datasets.schedule import closed_steps
 from fedcarbon.datasets.series import Panel, SiteSeries
 
 
@@ -33,8 +34,9 @@ def _describe(site: SiteSeries) -> dict[str, object]:
 
 
 def gap_notes(panel: Panel) -> list[str]:
-    """One note for all the sites that have gaps, if any has."""
-    gaps = {site.name: _longest_gap(site) for site in panel.sites if site.values.hasnans}
+    """One note for all the sites that have gaps, if any has. Steps that a site never has are not gaps."""
+    gappy = [site for site in panel.sites if (site.values.isna() & ~closed_steps(site, 0)).any()]
+    gaps = {site.name: _longest_gap(site) for site in gappy}
     if not gaps:
         return []
     site, (steps, end) = max(gaps.items(), key=lambda item: item[1][0])

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedcarbon.common.wording import counted, moment
-from fedcarbon.datasets.screening import Screening, Suspect
+from fedcarbon.common.wording import counted, moment, setting
+from fedcarbon.datasets.screening import Screening, Suspect, screen
+from fedcarbon.datasets.series import Panel
 
 MOST_NAMED = 3  # in one note
+_LEFT_OUT = ("doubtful", "dismissed")
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,24 @@ def notes_on(screening: Screening) -> list[str]:
     notes, index = [], screening.series.values.index
     doubtful, dismissed = ([one for one in screening.suspects if one.verdict == verdict] for verdict in _LEFT_OUT)
     if doubtful:
-        trust = ",".join(sorted({index[one.position].strftime("%Y-%m-%d") for one in doubtful}))
+        days = sorted({index[one.position].strftime("%Y-%m-%d") for one in doubtful})
+        trust = setting("trust", {screening.series.name: days})
         notes.append(
             f"the latest data is suspect, and may be incomplete or mistaken: {_described(doubtful, screening)}. "
             "It is left out, and the ranges are wider, until later values show whether the change lasts. "
-            f"If it is right, set 'data.trust=[{trust}]'"
+            f"If it is right, set {trust}"
         )
     if dismissed:
         notes.append(
             f"left out {counted(len(dismissed), 'suspect value')}: {_described(dismissed, screening)}. "
-            "See anomalies.csv, and name any that is right in data.trust"
+            "If one is right, name its time in data.trust"
         )
     return notes
 
 
-_LEFT_OUT = ("doubtful", "dismissed")
+def panel_notes(panel: Panel) -> tuple[str, ...]:
+    """The reader's notes and those on suspect values, for a command that writes no forecast to carry them."""
+    return (*panel.notes, *(f"{site.name}: {note}" for site in panel.sites for note in notes_on(screen(site))))
 
 
 def _described(suspects: list[Suspect], screening: Screening) -> str:

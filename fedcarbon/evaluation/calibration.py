@@ -12,11 +12,11 @@ from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation.covariates import predict_despite_covariates
 from fedcarbon.evaluation.intervals import Errors, memory, multiples
 from fedcarbon.evaluation.leap_days import with_leap_days, without_leap_days
-from fedcarbon.evaluation.totals import DOUBT_LEVEL
 from fedcarbon.models.base import Forecaster, Prediction
 from fedcarbon.state import Array
 
 LARGEST_CHANGE = 3  # in the expected error, from the backtest's model to the final one
+DOUBT_LEVEL = 0.9  # the quantile that reaches as far as a value in doubt would take the series
 COMPARED_EVERY = 11  # origins, to find that change
 
 

@@ -2,21 +2,23 @@
 
 A model forecasts the middle of what may happen at each step. Sums of those are too low for a series that is often zero,
 and over many months they drift. So the forecast is averaged with two plain guesses, each weighted by how well its own
-sums did from the site's earlier origins: last year's values, and for an erratic series the mean of its latest year.
+sums did from the site's earlier origins: last year's values, and for an erratic series its mean over two years.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import beta
 
 from fedcarbon.state import Array
 
 MOST_ORIGINS = 250  # more would add nothing, as neighbouring origins err alike
-ERRATIC = 0.25  # the error one step ahead, as a share of the level, above which medians and means part ways
+ERRATIC = 0.15  # the error one step ahead, as a share of the level, above which medians and means part ways
 BROKEN = 6.0  # a guess is dropped if its latest sum missed by this many times the usual
 PRIOR_ORIGINS = 1.0  # at which all leads are taken to err together, each by its spread
-_DEVIATION = np.sqrt(np.pi / 2)  # of a normal distribution whose mean absolute value is one
+LEAST_FREEDOM = 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Expectation:
         ages: (origins,), the steps from each earlier origin to the last.
         misses: (origins, leads), NaN where the actual is unknown.
         past_spreads: (origins, leads).
+        half_life: The age, in steps, at which a miss counts half as much in the width of an interval.
     """
 
     values: Array
@@ -36,6 +39,7 @@ class Expectation:
     ages: Array
     misses: Array
     past_spreads: Array
+    half_life: float
 
     def error_of(self, weights: Array) -> tuple[float, float]:
         """The scale and the degrees of freedom of Student's t, for the error of `weights @ values`.
@@ -43,13 +47,23 @@ class Expectation:
         The same sum is taken from each earlier origin at which at least half of it has come due, and its miss is
         measured in its spreads. There is a degree of freedom for each separate stretch of such misses.
         """
+        known, misses, spreads = self._due
+        expected = spreads @ weights
+        due = (known @ weights >= weights.sum() / 2) & (expected > 0)
+        sizes, ages = np.abs(misses @ weights)[due] / expected[due], self.ages[due]
+        usual, stretches = 1.0, 0.0
+        if due.any():
+            usual = np.average(sizes, weights=0.5 ** ((ages - ages.min()) / self.half_life))
+            stretches = np.ptp(ages) / (np.flatnonzero(weights)[-1] + 1)
+        size, freedom = (len(sizes) * usual + PRIOR_ORIGINS) / (len(sizes) + PRIOR_ORIGINS), LEAST_FREEDOM + stretches
+        mean_size_of_t = 2 * np.sqrt(freedom) / ((freedom - 1) * beta(freedom / 2, 0.5))
+        return float(size * (self.spreads @ weights) / mean_size_of_t), float(freedom)
+
+    @cached_property
+    def _due(self) -> tuple[Array, Array, Array]:
+        """Ones, the misses and their spreads where the actual is known, and zeros elsewhere."""
         known = np.isfinite(self.misses)
-        due = (known @ weights >= weights.sum() / 2) & ((self.past_spreads * known) @ weights > 0)
-        sizes = np.abs(np.nan_to_num(self.misses[due]) @ weights) / ((self.past_spreads * known)[due] @ weights)
-        size = (sizes.sum() + PRIOR_ORIGINS) / (len(sizes) + PRIOR_ORIGINS)
-        reach = np.flatnonzero(weights).max(initial=0) + 1
-        stretches = np.ptp(self.ages[due]) / reach if due.any() else 0
-        return float(_DEVIATION * size * (self.spreads @ weights)), float(4 + stretches)
+        return 1.0 * known, np.nan_to_num(self.misses), np.where(known, self.past_spreads, 0)
 
 
 def expectation(history: Array, year: int, point: Array, origins: Array, misses: Array, spreads: Array) -> Expectation:
@@ -70,7 +84,7 @@ def expectation(history: Array, year: int, point: Array, origins: Array, misses:
     erratic = np.nansum(np.abs(misses[:, 0])) > ERRATIC * np.nansum(np.abs(actual[:, 0]))
     guesses = [_last_year(history, year, origins, targets)] if year > 1 else []
     if erratic:
-        means = pd.Series(history).rolling(max(year, 12), min_periods=4).mean().to_numpy()
+        means = pd.Series(history).rolling(max(2 * year, 12), min_periods=4).mean().to_numpy()
         guesses.append(np.broadcast_to(means[origins, None], targets.shape))
     values, combined, total = point.copy(), misses.copy(), np.ones(misses.shape)
     for guess in guesses:
@@ -78,7 +92,7 @@ def expectation(history: Array, year: int, point: Array, origins: Array, misses:
         values += weight[-1] * np.nan_to_num(guess[-1])
         combined += weight * np.nan_to_num(actual - guess)
         total += weight
-    return Expectation(values / total[-1], spreads[-1], ages, combined / total, spreads)
+    return Expectation(values / total[-1], spreads[-1], ages, combined / total, spreads, max(year / 2, 6))
 
 
 def _last_year(history: Array, year: int, origins: Array, targets: Array) -> Array:
@@ -117,5 +131,7 @@ def _has_broken(own: Array, models: Array, due: Array, ages: Array) -> bool:
     rows = np.flatnonzero((ages >= 1) & (ages <= own.shape[1]))
     rows = rows[due[rows, ages[rows] - 1]]
     columns = ages[rows] - 1
-    usual = [np.ma.median(np.ma.array(one[:, columns], mask=~due[:, columns]), axis=0) for one in (own, models)]
-    return bool(len(rows) and (own[rows, columns] > BROKEN * np.minimum(usual[0], 2 * usual[1])).any())
+    # The lower median of those that are due, which sort before the rest.
+    middle = (due[:, columns].sum(axis=0) - 1) // 2, np.arange(len(columns))
+    usual = [np.sort(np.where(due, one, np.inf)[:, columns], axis=0)[middle] for one in (own, models)]
+    return bool((own[rows, columns] > BROKEN * np.minimum(usual[0], 2 * usual[1])).any())

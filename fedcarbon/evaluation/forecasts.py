@@ -117,7 +117,7 @@ def forecast(forecaster: Forecaster, screening: Screening, job: Job, record: Err
     errors = replace(errors, misses=errors.misses[:, :horizon], spreads=errors.spreads[:, :horizon])
     band = band_of(series, values, errors, prediction.point[-1:, :horizon], job.quantiles, screening.doubt(origins))
     closed = closed_steps(screening.series, horizon)
-    sums, remarks = _accounts(screening, None, closed, band, errors).totals(job.totals)
+    sums, remarks = _accounts(screening, None, closed, band.point[0], errors).totals(job.totals)
     notes = [*notes_on(screening), *notes, *remarks]
     if closed[len(values) :].any():
         notes.append("the data never has certain days or hours, such as weekends, so they are not forecast or counted")
@@ -196,16 +196,17 @@ def _result(
     )
 
 
-def _accounts(screening: Screening, part: str | None, closed: Array, band: Band, errors: Errors) -> Accounts:
-    """For the site's total, or for one `part`."""
+def _accounts(screening: Screening, part: str | None, closed: Array, point: Array, errors: Errors) -> Accounts:
+    """For the site's total, or for one `part`. `point` is the model's forecast, by lead."""
     series, origin = screening.series, errors.origins[-1:]
     believed, repaired = (
         one.values.to_numpy() if part is None else one.part(part) for one in (screening.settled(), screening.repaired())
     )
     past = closed[: len(repaired)]
     history = filled_in(repaired, past)
-    found = expectation(history, steps_in_a_year(series), band.point[0], errors.origins, errors.misses, errors.spreads)
     low, high = (bound.item() for bound in bounds(series, believed, origin))
+    point = point.clip(low, high)
+    found = expectation(history, steps_in_a_year(series), point, errors.origins, errors.misses, errors.spreads)
     guessed = np.isnan(believed) & ~past
     return Accounts(series, history, guessed, closed, found, (low, high), screening.doubt(origin, part).item())
 
@@ -225,10 +226,11 @@ def _with_parts(
         errors = errors_of(values, every, point, prediction.spread[:, :horizon])
         size = np.nanmean(np.abs(errors.scores)) if np.isfinite(errors.scores).any() else 1.0
         errors = replace(errors, spreads=size * errors.spreads)
-        bands[name] = band_of(series, values, errors, point[-1:], job.quantiles, screening.doubt(every[-1:], name))
+        if job.by_part:
+            bands[name] = band_of(series, values, errors, point[-1:], job.quantiles, screening.doubt(every[-1:], name))
         if job.totals:
-            sums[name], _ = _accounts(screening, name, closed, bands[name], errors).totals(job.totals)
-    return with_parts_scaled(replace(result, parts=bands if job.by_part else {}, part_sums=sums))
+            sums[name], _ = _accounts(screening, name, closed, point[-1], errors).totals(job.totals)
+    return with_parts_scaled(replace(result, parts=bands, part_sums=sums))
 
 
 def _anomalies(screening: Screening) -> list[Anomaly]:

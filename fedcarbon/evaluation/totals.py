@@ -15,7 +15,8 @@ from fedcarbon.job import Period
 from fedcarbon.state import Array
 
 KNOWN = 0.8  # of an earlier period's steps must have been observed, for it to be compared with
-DOUBT_LEVEL = 0.9  # the quantile that reaches as far as a value in doubt would take the series
+# While a value is in doubt: how much of the change that it suggests may come to pass, and the chance of each.
+_LASTING, _CHANCES = np.array([0, 0.25, 0.5, 0.75, 1]), np.array([0.8, 0.05, 0.05, 0.05, 0.05])
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Total:
-    """A period's total, or for a rate its mean. Its error is Student's t, with a scale of its own on either side.
+    """A period's total, or for a rate its mean. Its error is Student's t, and more while a value is in doubt.
 
     Attributes:
         period: Such as `2024-06`, `2024Q2`, `2024` or `FY2024/25`.
@@ -43,7 +44,8 @@ class Total:
         previous: The period before, which may itself be partly forecast; for `ahead`, the same steps a year earlier.
             `None` where too little of it is known.
         filled: Steps that were filled in.
-        below: The scale of the error on that side, like `above`.
+        scale: Of Student's t, whose degrees of `freedom` follow.
+        doubt: What the total would gain or lose if the values in doubt began a lasting change.
         limits: The least and the greatest that the total can be.
         sums: How the total and `previous` follow from the site's expected values.
     """
@@ -58,9 +60,9 @@ class Total:
     forecast: float
     previous: float | None
     filled: int
-    below: float
-    above: float
+    scale: float
     freedom: float
+    doubt: float
     limits: tuple[float, float]
     sums: tuple[Sum, Sum | None]
 
@@ -79,15 +81,22 @@ class Total:
         return self.sums[0].weights
 
     def quantile(self, level: float) -> float:
-        scale = self.below if level < 0.5 else self.above
-        return float(np.clip(self.total + scale * stdtrit(self.freedom, level), *self.limits))
+        """The value that the period ends at or under, with the chance `level`."""
+        value = self.total + self.scale * stdtrit(self.freedom, level)
+        if self.doubt:
+            low, high = sorted([value, value + self.doubt])
+            for _ in range(50):  # bisection, as the chance moves in steps where the scale is zero
+                value = (low + high) / 2
+                low, high = (value, high) if self._chance(value) < level else (low, value)
+        return float(np.clip(value, *self.limits))
 
     def chance(self, target: float) -> float:
         """Of ending at or under the `target`."""
-        scale = self.below if target < self.total else self.above
-        if not scale or not self.limits[0] <= target < self.limits[1]:
-            return float(target >= self.total)
-        return float(stdtr(self.freedom, (target - self.total) / scale))
+        return self._chance(target) if self.limits[0] <= target < self.limits[1] else float(target >= self.limits[1])
+
+    def _chance(self, target: float) -> float:
+        margins = target - self.total - self.doubt * _LASTING
+        return float(_CHANCES @ (stdtr(self.freedom, margins / self.scale) if self.scale else margins >= 0))
 
     def following(self, expected: Array) -> "Total":
         """The same total from other expected values, by lead."""
@@ -211,7 +220,6 @@ class Accounts:
         now, gaps = self._sum(steps, shares), self._weights(steps, shares)[: len(self.history)] * self.guessed
         scale, freedom = self.expectation.error_of(now.weights)
         scale = float(np.hypot(scale, self._error_of_gaps(gaps)))
-        move = self.doubt * (now.weights @ np.abs(expected)) / stdtrit(freedom, DOUBT_LEVEL)
         certain, unknown = now.observed - gaps @ np.nan_to_num(self.history), now.weights.sum() + gaps.sum()
         low, high = (float(certain + (unknown and bound * unknown)) for bound in self.bounds)
         is_mean = self.series.rules.quantity == "rate"
@@ -226,9 +234,9 @@ class Accounts:
             forecast=float(now.weights @ expected),
             previous=earlier.value(expected) if earlier else None,
             filled=int(np.count_nonzero(gaps)),
-            below=scale + max(-move, 0),
-            above=scale + max(move, 0),
+            scale=scale,
             freedom=freedom,
+            doubt=float(self.doubt * (now.weights @ np.abs(expected))),
             limits=(low, high),
             sums=(now, earlier),
         )

@@ -92,6 +92,7 @@ class Model(ABC, Generic[T, D, F]):
     modes: ClassVar[tuple[str, ...]] = ("federated", "local", "centralized")  # in any other, each site fits it alone
     # Which of "batch", "epochs", "loss" and "validation" its objective takes; see `training/objective.py`.
     trains_with: ClassVar[tuple[str, ...]] = ()
+    keeps_rows: ClassVar[bool] = False  # whether a site's fit holds its data, and so is saved with it, not in `model/`
 
     def check(self) -> None:
         """Raises `UserError` if this machine lacks something that fitting needs."""

@@ -93,7 +93,7 @@ class Placement:
             future = future.iloc[span.start : np.flatnonzero(future.notna().any(axis=1)).max(initial=span.stop - 1) + 1]
         unit = settings.unit or next(iter(_labels(records.unit, self._observed)), None)
         values = pd.Series(total[span], index=own, copy=False)
-        return SiteSeries(self._name, frequency, values, parts, past, future, unit=unit)
+        return SiteSeries(self._name, frequency, values, parts, past, future, unit=unit, measure=records.measure)
 
     @property
     def _observed(self) -> np.ndarray:

@@ -45,6 +45,7 @@ class Records:
     tables: list[Table]
     table: np.ndarray
     row: np.ndarray
+    measure: str | None = None  # the heading of the values, where all are in one column
 
 
 def table_records(table: Table, settings: DataSettings) -> Records:
@@ -93,6 +94,7 @@ def table_records(table: Table, settings: DataSettings) -> Records:
         tables=[table],
         table=np.zeros(len(row), dtype=np.int32),
         row=row,
+        measure=None if layout.across or width > 1 else without_unit(layout.values[0].name),
     )
 
 
@@ -123,6 +125,7 @@ def concatenate(pieces: list[Records]) -> Records:
         country=labels("country"),
         time=array("time"),
         value=array("value"),
+        measure=pieces[0].measure if len({piece.measure for piece in pieces}) == 1 else None,
         past=covariates("past"),
         future=covariates("future"),
         zone="UTC" if len(zoned) > 1 else next(iter(zoned), None),

@@ -43,6 +43,7 @@ class Tabular(Windowed):
     """Support vectors and deep trees are a site's very rows, so they are not federated."""
 
     modes: ClassVar[tuple[str, ...]] = ("local", "centralized")
+    keeps_rows: ClassVar[bool] = True
 
     @abstractmethod
     def regress(self, x: Array, y: Array, seed: int) -> Formula: ...
@@ -123,6 +124,7 @@ class Elm(Tabular):
     """One exchange of summed normal equations gives the machine that pooled rows would."""
 
     modes = Windowed.modes
+    keeps_rows = False
     hidden: Annotated[int, Field(ge=1, le=2000)] = 128
     gain: Positive = 0.1
     penalty: Positive = 1.0
