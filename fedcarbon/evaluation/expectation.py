@@ -15,7 +15,7 @@ from scipy.special import beta
 from fedcarbon.state import Array
 
 MOST_ORIGINS = 250  # more would add nothing, as neighbouring origins err alike
-ERRATIC = 0.15  # the error one step ahead, as a share of the level, above which medians and means part ways
+ERRATIC = 0.25  # the error one step ahead, as a share of the level, above which medians and means part ways
 BROKEN = 6.0  # a guess is dropped if its latest sum missed by this many times the usual
 PRIOR_ORIGINS = 1.0  # at which all leads are taken to err together, each by its spread
 LEAST_FREEDOM = 4

@@ -62,7 +62,8 @@ def test_an_incomplete_last_month_is_named_and_is_no_collapse(run):
 
 def test_meter_readings_are_not_added_up(run):
     done = run(7, totals="month")
-    assert totals(done, "2024-06")["total"].tolist() == pytest.approx([2660] * 3, rel=0.05)
+    # Use is 100 on a weekday and 60 at weekends, and this June has 20 and 10 of them.
+    assert totals(done, "2024-06")["total"].tolist() == pytest.approx([2600] * 3, rel=0.05)
     assert "cumulative" in notes(done)
 
 
