@@ -1,6 +1,8 @@
 """Sizes beyond any real use, at which reading stops before it takes the machine's memory."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fedcarbon.common.errors import UserError
 
@@ -30,3 +32,12 @@ class CellLimit:
                 f"With {name} the data has {self._counted:,} cells, over the limit of {self._most:,}; read less, "
                 f"or set data.max_megabytes={needed} on a machine with {needed * 6 // DEFAULT_MEGABYTES} GB of memory"
             )
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Words a lack of memory for the user, on a machine too small for data that is within the limits."""
+    try:
+        yield
+    except MemoryError:
+        raise UserError("The data does not fit in this machine's memory; read fewer files, rows or columns") from None

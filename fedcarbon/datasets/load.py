@@ -12,6 +12,7 @@ from fedcarbon.datasets.assembly.naming import name_after_files, unify_names
 from fedcarbon.datasets.layouts.indicators import source_of
 from fedcarbon.datasets.layouts.records import Records, concatenate, table_records
 from fedcarbon.datasets.layouts.zones import check_zone
+from fedcarbon.datasets.limits import enough_memory
 from fedcarbon.datasets.rules import RULE_KEYS, with_rules
 from fedcarbon.datasets.series import Panel
 from fedcarbon.datasets.settings import DataSettings
@@ -23,16 +24,18 @@ _DEMO_SETTINGS = ("sites", "days", "seed")
 
 
 def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
-    """The panel in `frame` if there is one, else in the files at `settings.path`, else from `settings.source`."""
+    """Reads the panel in `frame` if there is one, else in the files at `settings.path`, else from `settings.source`."""
     check_zone(settings.timezone)
-    panel = with_rules(_load(settings, frame), settings)
+    with enough_memory():
+        panel = with_rules(_load(settings, frame), settings)
     defaults = vars(DataSettings())
     changed = [
         key
         for key, value in vars(settings).items()
         if value != defaults[key] and key not in ("source", "frequency", *RULE_KEYS)
     ]
-    if idle := [f"data.{key}" for key in changed if (key in _DEMO_SETTINGS) != panel.synthetic]:
+    idle = [f"data.{key}" for key in changed if (key in _DEMO_SETTINGS) != panel.synthetic]
+    if idle:
         note = f"Ignored {listed(idle)}: {'not' if panel.synthetic else 'only'} for the demo data"
         return replace(panel, notes=(*panel.notes, note))
     return panel

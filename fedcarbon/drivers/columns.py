@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed
+from fedcarbon.datasets.limits import enough_memory
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import kind, trimmed
 from fedcarbon.datasets.tables.read import frame_table, read_tables
@@ -26,7 +27,8 @@ def tables(data: DataSettings, frame: pd.DataFrame | None, notes: list[str]) -> 
         return [frame_table(frame, data)]
     if data.path is None:
         raise UserError("say which table to use, with data.path=FILE")
-    return read_tables(data.path, data, notes)
+    with enough_memory():
+        return read_tables(data.path, data, notes)
 
 
 def holding(found: list[Table], names: Sequence[str], key: str, data: DataSettings, notes: list[str]) -> list[Table]:

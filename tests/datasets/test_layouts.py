@@ -215,3 +215,8 @@ def test_a_label_that_newer_data_lacks_is_zero_there(read):
         for year, last in ((2020, "yes"), (2022, "no"))
     )
     assert extend(old, new, False, []).future["shut = yes"].tolist() == [0, 1, 0, 0]
+
+
+def test_the_heading_of_the_values_names_the_measure_unless_it_is_a_site_or_a_time(read):
+    layouts = ("long", "sites across", "years across")
+    assert [read(LAYOUTS[layout]).sites[0].measure for layout in layouts] == ["co2", None, None]

@@ -8,6 +8,7 @@ from fedcarbon.datasets.stored import StoredSeries
 
 MONTHS = pd.date_range("2018-04-01", periods=36, freq="MS")  # three years from April to March
 NAMES = list(MONTHS[:12].strftime("%b"))
+GERMAN = ["Januar", "Februar", "März", "April", "Mai", "Juni", "Juli", "August", "Sep", "Oktober", "Nov", "Dezember"]
 SPANS = ["2018-19", "2019-20", "2020-21"]
 
 
@@ -33,6 +34,14 @@ FISCAL = {
     "newest first, with a total": (wide(SPANS).assign(Total=9)[::-1].to_csv(), {}),
     "in full": (wide(["2018/2019", "2019/2020", "2020/2021"], MONTHS[:12].strftime("%B"), "Period").to_csv(), {}),
     "with FY": (wide(["FY 2018\u201319", "FY 2019\u201320", "FY 2020\u201321"], heading="Financial year").to_csv(), {}),
+    "with remarks": (wide(["2018-19", "2019-20*", "2020-21 (P)"]).to_csv(), {}),
+    "in short": (wide(["18/19", "19/20", "20/21"]).to_csv(), {}),
+    "numbered months": (wide(SPANS, MONTHS[:12].month).to_csv(), {}),
+    "in German": (wide(SPANS, [*GERMAN[3:], *GERMAN[:3]], "Jahr").to_csv(), {}),
+    "each year written once": (
+        rows("year,month", [y if at == 0 else "" for y in SPANS for at in range(12)], NAMES * 3),
+        {},
+    ),
     "years across": (wide(SPANS).T.rename_axis("Month").to_csv(), {}),
     "long": (rows("year,month", np.repeat(SPANS, 12), NAMES * 3), {}),
     "long with numbers": (rows("FY,month", np.repeat(SPANS, 12), MONTHS.month), {}),
@@ -132,6 +141,15 @@ LATER = HOURS + pd.Timedelta(hours=1)
         ("when", HOURS.strftime("%Y-%m-%d %H:%M GMT+1"), HOURS.tz_localize("Etc/GMT-1")),
         ("when", HOURS.strftime("%Y-%m-%dT%H:%M+02:00[Europe/Paris]"), HOURS.tz_localize("Europe/Paris")),
         ("when", HOURS.strftime("%Y-%m-%dT%H:%MZ/") + LATER.strftime("%Y-%m-%dT%H:%MZ"), HOURS.tz_localize("UTC")),
+        ("when", HOURS.strftime('"%B %d, %Y at %I:%M\u202f%p ET"'), HOURS.tz_localize("America/New_York")),
+        ("when", HOURS.strftime("%a %b %d %H:%M:%S PDT %Y"), HOURS.tz_localize("America/Los_Angeles")),
+        ("MTU", HOURS.strftime("%d.%m.%Y %H:%M - %d.%m.%Y %H:59 (CET/CEST)"), HOURS.tz_localize("CET")),
+        ("date,time", HOURS.strftime("%Y-%m-%d,") + LATER.strftime("%H:%M"), LATER),
+        (
+            "gas day,time",
+            HOURS.strftime("%Y-%m-%d,") + (HOURS + 6 * HOURS.freq).strftime("%H:%M"),
+            HOURS + 6 * HOURS.freq,
+        ),
         ("last_updated,year", [f"2024-05-0{at + 1},{2019 + at}" for at in range(3)], CALENDAR[::12]),
     ],
 )
@@ -185,6 +203,12 @@ def test_a_column_for_each_half_hour_of_the_day_is_one_series(read):
     table = pd.DataFrame(np.arange(96).reshape(2, 48), times[::48].strftime("%Y-%m-%d"), times[:48].strftime("%H:%M"))
     assert_counts(read(table.rename_axis("date").to_csv()), times)
     assert_counts(read(table.T.rename_axis("time").to_csv()), times)
+
+
+def test_a_column_for_each_day_of_the_month_is_one_series(read):
+    days = pd.date_range("2023-01-01", "2023-04-30")
+    table = pd.Series(range(len(days)), [days.year.rename("year"), days.month.rename("month"), days.day]).unstack()
+    assert_counts(read(table.to_csv()), days)
 
 
 def test_periods_of_the_hour_divide_it(read):

@@ -109,3 +109,8 @@ def test_a_sectors_own_row_is_not_added_to_its_subsectors(own, read):
 
 def test_the_user_can_have_all_parts_added(read):
     assert_totals(read(table({"Peru": {"a": A, "b": B, "c": A + B}}), subtotals="keep"), {"Peru": 2 * (A + B)})
+
+
+def test_two_years_are_enough_where_the_sum_is_exact(read):
+    text = "sector,2021,2022\nEnergy,30.5,33.7\nPower,10.2,12.1\nRoads,20.3,21.6\nWaste,5.5,6.5\n"
+    assert read(text).sites[0].values.tolist() == pytest.approx([36, 40.2])

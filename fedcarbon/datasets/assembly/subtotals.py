@@ -187,10 +187,17 @@ def _adds_up(
 
 
 def _is_beyond_chance(target: np.ndarray, columns: np.ndarray, place: float, candidates: int) -> bool:
-    """Whether the sum follows the target's variation too closely to be the luckiest of all the subsets."""
-    misses = np.maximum(np.abs(target - columns.sum(axis=1)), place / 2 + 1e-9 * np.abs(target))
+    """Whether the sum follows the target too closely to be the luckiest of all the subsets of the candidates.
+
+    The odds against matching the level count once, and those against matching the variation in every further row.
+    """
+    misses = np.abs(target - columns.sum(axis=1))
+    least = place / 2 + 1e-9 * np.abs(target)
+    is_exact, misses = (misses <= least).all(), np.maximum(misses, least)
     odds = np.minimum(np.abs(target), target.std()) / misses
-    return bool(np.median(odds) > 10 and np.log(odds.clip(min=1)).sum() > candidates * np.log(2) + 10)
+    evidence = np.log(np.median(np.abs(target) / misses)) + np.log(odds[1:].clip(min=1)).sum()
+    closeness, margin = (4, 6) if is_exact else (10, 12)
+    return bool(np.median(odds) > closeness and evidence > candidates * np.log(2) + margin)
 
 
 def _closed(inside: dict[int, set[int]]) -> dict[int, set[int]]:

@@ -27,7 +27,9 @@ _SEASONAL = [
     ("Pacific/Auckland", "NZST", "NZDT", 12),
 ]
 SEASONAL_ZONES = tuple(dict.fromkeys(zone for zone, *_ in _SEASONAL))
-_SUMMER_ZONES = {summer: zone for zone, _, summer, _ in _SEASONAL}
+# A summer time shows which zone's clocks a table follows. So does Eastern (Prevailing) Time, and its like.
+_NAMED_ZONES = {summer: zone for zone, _, summer, _ in _SEASONAL}
+_NAMED_ZONES |= {f"{belt}{rest}": _NAMED_ZONES[f"{belt}DT"] for belt in "ECMP" for rest in ("T", "PT")}
 _HOURS_AHEAD = {
     **{winter: hours for _, winter, _, hours in _SEASONAL},
     **{summer: hours + 1 for _, _, summer, hours in _SEASONAL},
@@ -37,7 +39,7 @@ _NORTH_AMERICAN = {"EST", "EDT", "CDT", "MST", "MDT", "PST", "PDT"}
 _CLOCK = re.compile(
     r"(?P<hour>[01]?\d|2[0-4])[ab]?([:h]?(?P<minute>[0-5]\d)(:?(?P<second>[0-5]\d([.,]\d+)?))?)?"
     r" ?((?P<half>[ap])\.? ?m\b\.?)?( ?(h|hrs|uhr)\b|\*)?"
-    r" ?\(?(?P<name>z|utc|msk|mes?z|[a-z]{2,4}t(/[a-z]{2,4}t)?)?"
+    r" ?\(?(?P<name>z|utc|msk|mes?z|[a-z]{1,4}t(/[a-z]{2,4}t)?)?"
     r" ?((?P<sign>[-+])(?P<hours>\d\d?)(:?(?P<minutes>\d\d))?)?\)?(\[[\w/]+\])?"
     r"(( ?\u2013| -| to| bis|/\d{4}-).*|-\d\d?(:\d\d:\d\d|(:\d\d)? ?[ap]m))?",  # a range counts by its start
     re.IGNORECASE,
@@ -55,7 +57,8 @@ class Clocks(NamedTuple):
 def parse_clocks(cells: pa.Array) -> Clocks:
     """Reads cells such as 13:30, 1 p.m. PDT, 13:30+02:00 or 13:30 - 14:00. A blank one is midnight."""
     encoded = cells.dictionary_encode()
-    matches = [_CLOCK.fullmatch(_in_figures(cell)) for cell in encoded.dictionary.to_pylist()]
+    distinct = encoded.dictionary.to_pylist()
+    matches = [_CLOCK.fullmatch(_in_figures(cell)) for cell in distinct]
     names = {match["name"].upper() for match in matches if match and match["name"]}
     # CST is also China's time, so alone it says nothing. Nor does any other name that is not listed.
     known = {name: hours for name, hours in _HOURS_AHEAD.items() if name != "CST" or names & _NORTH_AMERICAN}
@@ -64,18 +67,18 @@ def parse_clocks(cells: pa.Array) -> Clocks:
     if _are_ranges(seconds, offsets):
         offsets[:] = np.nan
     codes = encoded.indices.to_numpy()
-    return Clocks(seconds.round().astype("timedelta64[s]")[codes], offsets[codes], named_zone(names))
+    return Clocks(seconds.round().astype("timedelta64[s]")[codes], offsets[codes], named_zone(distinct))
 
 
 def named_zone(texts: Iterable[str]) -> str | None:
-    """The one zone whose summer time these texts name, as "Time (CET/CEST)" does; else None."""
-    names = {name for text in texts for name in re.findall(r"[A-Z]{3,4}", text)}
-    zones = {_SUMMER_ZONES[name] for name in names if name in _SUMMER_ZONES}
+    """The one zone with summer time that these texts name, as "01:00 PDT" or "Time (CET/CEST)" does; else None."""
+    names = {name for text in texts for name in re.findall(r"(?<![^\s(/\d])[A-Z]{2,4}(?![^\s)/])", text)}
+    zones = {_NAMED_ZONES[name] for name in names if name in _NAMED_ZONES}
     return zones.pop() if len(zones) == 1 else None
 
 
 def _in_figures(cell: str) -> str:
-    text = re.sub(r"(?i)^(12(:00)? )?noon", "12:00", cell or "0")
+    text = re.sub(r"(?i)^(12(:00)? )?noon", "12:00", " ".join(cell.split()) or "0")
     return re.sub(r"(?i)^(12(:00)? )?midnight", "00:00", text)
 
 

@@ -23,6 +23,7 @@ _DAY_AND_CLOCK = (
     r"(?P<clock>(?:\d\d?(?:[AB]?:\d\d|h\d\d| ?[AaPp]\.? ?[Mm]\b)|(?i:(?:12 )?(?:noon|midnight))).*)"
     r"|T(?P<compact>\d\d.*))?$"
 )
+_YEAR_LAST = r"^([A-Za-z ]+\d\d?) (\d\d:\d\d[\d:]*(?: [A-Z]+)?) (\d{4})$"
 _FISCAL_QUARTER = re.compile(
     r"(?:(?P<year>.+?)[- ]?q(?P<after>[1-4])|q(?P<before>[1-4])[- ]?(?P<later>.+))", re.IGNORECASE
 )
@@ -107,13 +108,24 @@ def parse_times(cells: pa.Array, settings: DataSettings, notes: list[str]) -> Ti
         if counted is not None:
             return counted
 
-    pieces = pc.extract_regex(pc.replace_substring(cells, "\n", " "), _DAY_AND_CLOCK)
+    pieces = pc.extract_regex(_in_usual_order(cells), _DAY_AND_CLOCK)
     days = pieces.field("day").dictionary_encode()
     clocks = parse_clocks(
         pc.binary_join_element_wise(pieces.field("clock"), pieces.field("compact"), pa.scalar("", cells.type))
     )
     wall = _parse_days(days.dictionary.to_pylist(), settings.dayfirst, notes)[days.indices.to_numpy()]
     return Times(wall + clocks.since_midnight, clocks.offset, clocks.zone)
+
+
+def _in_usual_order(cells: pa.Array) -> pa.Array:
+    """Writes the clock straight after the date, as in neither "May 1, 2024 at 10:00" nor "May 1 10:00 PDT 2024"."""
+    first = cells[0].as_py()
+    cells = pc.replace_substring(cells, "\n", " ")
+    if not first.isascii() or " at " in first:
+        cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]| at ", " ")
+    if re.fullmatch(_YEAR_LAST, first):
+        cells = pc.replace_substring_regex(cells, _YEAR_LAST, r"\1 \3 \2")
+    return cells
 
 
 def _by_format(cells: pa.Array, given: str) -> Times:

@@ -1,6 +1,5 @@
 """Columns that hold one field of a time, such as the year, the month or the hour."""
 
-import calendar
 import re
 
 import numpy as np
@@ -9,9 +8,14 @@ from fedcarbon.datasets.layouts.fiscal import parse_years
 from fedcarbon.datasets.tables.cells import CLOCK, filled, words
 from fedcarbon.datasets.tables.table import Column, Table
 
-MONTHS = {"sept": 9} | {
-    name.lower(): at for names in (calendar.month_abbr, calendar.month_name) for at, name in enumerate(names) if at
-}
+_MONTH_NAMES = (
+    "jan feb mar apr may jun jul aug sep oct nov dec",
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august sept oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+)
+MONTHS = {name: at + 1 for names in _MONTH_NAMES for at, name in enumerate(names.split())}
 WEEKLY = re.compile(r"week|ww|wk|woche|semaine|semana|(?-i:%[VWU])", re.IGNORECASE)  # in a heading or a format
 FISCAL = re.compile(r"(fiscal|financial|water|gas|crop) (year|yr)|fy")
 _NAMES = {
@@ -23,6 +27,7 @@ _NAMES = {
     "hour": r"hour|(hour|hr) end(ing)?|he",
     "minute": r"minute",
     "period": r"((settlement|trading|delivery|dispatch|time) ?)?(period|interval) ?(id|no|number)?|sp|tp|isp|ptu"
+    r"|(time )?(block|slot)|hh"
     r"|half ?hour|quarter hour|(trading|delivery|opr) (hour|hr)|hora|ora|stunde|heure|per[ií]odo|période",
 }
 _WRITTEN = {"month": rf"({'|'.join(MONTHS)})\.?|m[01]\d", "quarter": r"q0?[1-5]"}

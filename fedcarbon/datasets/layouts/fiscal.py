@@ -10,7 +10,11 @@ from fedcarbon.datasets.settings import DataSettings
 
 # 2019; 2018-19, which runs over two calendar years; or FY2019, which does not say over which two.
 Style = Literal["calendar", "span", "fiscal"]
-_LABEL = re.compile(r"(?P<fy>fy ?'?)?(?P<first>\d{4}|\d\d)( ?[-/\u2013] ?(?P<second>\d{4}|\d\d))?(\.0)?", re.IGNORECASE)
+_LABEL = re.compile(
+    r"(?P<fy>fy ?'?)?(?P<first>\d{4}|\d\d)( ?[-/\u2013] ?(?P<second>\d{4}|\d\d))?(\.0)?"
+    r"( ?\*+| ?[(\[][a-z. ]+[)\]]| ?[epr])?",  # provisional, revised and the like
+    re.IGNORECASE,
+)
 
 
 class Years(NamedTuple):
@@ -28,7 +32,7 @@ def parse_years(labels: list[str]) -> Years | None:
         if not text:
             numbers.append(np.nan)
             continue
-        if not match or (len(match["first"]) == 2 and not match["fy"]):
+        if not match or (len(match["first"]) == 2 and not match["fy"] and not match["second"]):
             return None
         year = int(match["first"])
         if year < 100:

@@ -70,6 +70,8 @@ def _name(column: Column, table: Table, names: dict[Column, str]) -> str | None:
     if column.kind == "number":
         if "year" in names.values() and _all(_DECIMAL_YEAR, column):
             return "decimal date"
+        if "date" in names.values() and all(re.fullmatch(r"1\d{7}00", cell) for cell in column.sample):
+            return "timestamp"
         is_first = column is next(iter(table.columns.values()))
         if is_first and all(map(str.isdecimal, column.sample)) and len(table.columns) > len(names) + 1:
             return "site" if len(column.distinct[1]) < len(table) else "row"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.wording import listed, setting
@@ -17,10 +17,10 @@ from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.tables.cells import CLOCK, TIME_NAME, words
 from fedcarbon.datasets.tables.table import Column, Table, UnusableTable
 
-Across = Literal["times", "months", "quarters", "clocks", "periods", "sites", "parts"]
+Across = Literal["times", "months", "quarters", "days", "clocks", "periods", "sites", "parts"]
 _VALUE = ("value", "y", "obs value")
 _OF_THE_YEAR: dict[Across, re.Pattern[str]] = {
-    "months": re.compile(r"[a-z]{3,9}\.?|m\d\d?"),
+    "months": re.compile(r"[^\W\d]{3,10}|m\d\d?"),
     "quarters": re.compile(r"(q|quarter ?)[1-4]"),
 }
 
@@ -143,10 +143,15 @@ def _across(
 
 
 def _divisions(values: list[Column], time: list[Column], table: Table) -> tuple[list[Column], Across] | None:
-    """Columns for the months or quarters of each row's year, or for the hours of its day, in the table's order."""
+    """Columns that divide each row's year, month or day, in the table's order."""
     blank = [column for column in table.columns.values() if column.kind in ("empty", "marker")]
     columns = [column for column in table.columns.values() if column in values or column in blank]
     fields = [field_of(column) for column in time]
+    numbered = [column for column in columns if column.name.isdecimal()]
+    # Meters are numbered too, so numbers must be exactly those of a year's months or a month's days.
+    for key, count, division in ((["year"], 12, "months"), (["year", "month"], 31, "days")):
+        if fields == key and sorted(int(column.name) for column in numbered) == list(range(1, count + 1)):
+            return numbered, cast(Across, division)
     if fields == ["year"]:
         for across, pattern in _OF_THE_YEAR.items():
             found = [c for c in columns if pattern.fullmatch(words(c.name)) and field_number(words(c.name)) <= 12]
@@ -158,7 +163,6 @@ def _divisions(values: list[Column], time: list[Column], table: Table) -> tuple[
             return clocks, "clocks"
         numbered = [column for column in columns if field_number(column.name) >= 0]
         numbers = sorted(field_number(column.name) for column in numbered)
-        # Meters are numbered too, so the columns must be exactly those of a day.
         if periods_per_day(len(numbers)) and numbers[0] <= 1 and numbers[-1] - numbers[0] + 1 == len(numbers):
             return numbered, "periods"
     return None

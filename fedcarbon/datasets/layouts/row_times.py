@@ -29,18 +29,20 @@ def row_times(
     """Each row's time. It is NaT where the cell is empty or says "Total"; any other failure is an error.
 
     `has_value` marks the rows that are not blank, which by default are all. Some tables keep a blank row for the
-    25th hour of every day.
+    25th hour of every day, or the 31st of every month.
     """
     fields = _by_field(columns)
-    times = _parse(table, fields["date"], settings) if "date" in fields else naive(_days(table, fields, settings))
+    has_value = np.ones(len(table), bool) if has_value is None else has_value
+    date = fields.get("date")
+    times = _parse(table, date, settings) if date else naive(_days(table, fields, has_value, settings))
     zone = times.zone or named_zone(column.name for column in columns)
 
     if "clock" in fields:
         clocks = parse_clocks(fields["clock"].cells)
         table.require(fields["clock"], ~np.isnat(clocks.since_midnight), "is not a time of day; correct it")
-        times, zone = Times(times.wall + clocks.since_midnight, clocks.offset), clocks.zone or zone
+        wall = times.wall + _past_midnight(times.wall, clocks.since_midnight, table.notes)
+        times, zone = Times(wall, clocks.offset), clocks.zone or zone
     elif "hour" in fields or "period" in fields:
-        has_value = np.ones(len(table), bool) if has_value is None else has_value
         times = _numbered(table, fields, times.wall, has_value, settings.timezone or zone)
     if settings.timezone and any("utc" in column.name.lower() for column in columns):
         return Times(times.wall, np.nan_to_num(times.offset))
@@ -71,6 +73,20 @@ def _by_field(columns: list[Column]) -> dict[str, Column]:
             "give a date and then its hour, clock or period, or a year and then its month"
         )
     return fields
+
+
+def _past_midnight(days: np.ndarray, clocks: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Where each date's rows run from 00:30 round to 00:00, or from 06:00 to 05:00, the last are on the next day."""
+    starts = np.flatnonzero(np.r_[True, days[1:] != days[:-1]])
+    first, last = clocks[starts], clocks[np.r_[starts[1:], len(days)] - 1]
+    steps = np.diff(clocks).astype(np.int64)
+    if np.mean(last < first) < 0.6 or np.count_nonzero(steps > 0) < 3 * np.count_nonzero(steps < 0):
+        return clocks
+    opening = np.sort(first)[len(first) // 2]
+    notes.append(
+        f"Took the times before {str(np.datetime64(0, 'm') + opening)[11:16]}, which close each date, as the next day's"
+    )
+    return np.where(clocks < opening, clocks + np.timedelta64(1, "D"), clocks)
 
 
 def _numbered(
@@ -138,10 +154,11 @@ def _lettered(cells: pa.Array, name: str) -> pa.Array:
     return cells
 
 
-def _days(table: Table, fields: dict[str, Column], settings: DataSettings) -> np.ndarray:
+def _days(table: Table, fields: dict[str, Column], has_value: np.ndarray, settings: DataSettings) -> np.ndarray:
     """The first day of each row's period, from a year and the fields that divide it."""
     years = _years(table, fields["year"])
     numbers = {name: field_numbers(table, fields[name]) for name in _OF_THE_YEAR if name in fields}
+    years = _filled_down(years, numbers)
     if "week" in numbers and "day" not in numbers:
         return _mondays(table, fields["week"], years, numbers["week"])
     name = "month" if "month" in numbers else "quarter" if "quarter" in numbers else None
@@ -153,8 +170,9 @@ def _days(table: Table, fields: dict[str, Column], settings: DataSettings) -> np
         return starts
     days = starts + (numbers["day"] - 1).astype("timedelta64[D]")
     period = "datetime64[M]" if name else "datetime64[Y]"
-    table.require(fields["day"], np.isnat(days) | (days.astype(period) == starts.astype(period)), _NO_DATE)
-    return days
+    exists = days.astype(period) == starts.astype(period)
+    table.require(fields["day"], exists | np.isnat(days) | ~has_value, _NO_DATE)
+    return np.where(exists, days, np.datetime64("NaT"))
 
 
 def _years(table: Table, column: Column) -> Years:
@@ -167,6 +185,13 @@ def _years(table: Table, column: Column) -> Years:
         raise UserError(f"{table.name}, column {column.name!r} has both calendar and fiscal years; write them alike")
     is_fiscal = years.style == "calendar" and FISCAL.fullmatch(words(column.name))
     return Years(years.numbers[codes], "fiscal" if is_fiscal else years.style)
+
+
+def _filled_down(years: Years, numbers: dict[str, np.ndarray]) -> Years:
+    """Printed tables give the year only beside its first month, quarter or week."""
+    if len(numbers) != 1 or np.isnan(years.numbers).mean() < 0.5:
+        return years
+    return Years(pd.Series(years.numbers).ffill().to_numpy(), years.style)
 
 
 def _mondays(table: Table, column: Column, years: Years, weeks: np.ndarray) -> np.ndarray:

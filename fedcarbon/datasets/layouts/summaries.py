@@ -15,11 +15,11 @@ from fedcarbon.datasets.tables.table import Column, Table
 _WORDS = r"(?i)total|annual|average|\b(sum|avg|mean|year|ytd|all)\b"
 _MONTH = f"({'|'.join(MONTHS)})"
 _LENGTHS = {  # in months, by how the period is written
-    12: r"\d{4}|\d{4}[-/ ]?m?13|\d{4}[- ]?q0?5",
+    12: r"\d{4}|\d{4}[-/ ]?m?(13|00)|\d{4}[- ]?q0?5",
     3: r"\d{4}[- ]?q[1-4]|q[1-4][- /]?\d{4}",
     1: rf"\d{{4}}([-/]|[- ]?m)(0?[1-9]|1[0-2])|\d{{4}}(0[1-9]|1[0-2])|{_MONTH}[- ]\d{{4}}|\d{{4}}[- ]{_MONTH}",
 }
-_BEYOND_THE_YEAR = {"month": r"(?i)^(m?13(\.0)?|q[1-4])$", "quarter": r"(?i)^q?0?5$"}
+_BEYOND_THE_YEAR = {"month": r"(?i)^(m?(13|00?)(\.0)?|q[1-4])$", "quarter": r"(?i)^q?0?5$"}
 _WEEK = r"^\d{4}[-/ ]?(1[4-9]|[2-5]\d)$"
 
 

@@ -59,7 +59,7 @@ def _outline(grid: Grid, used: np.ndarray) -> Outline | None:
     notes = []
     if start is None or _is_title(top[start - 1], top[start], figures):
         start = next((at for at, row in enumerate(top) if _is_data(row, figures) and _count(row) > 1), None)
-        if start is None or len(figures) < 2:
+        if start is None or len(figures) < 2 or start + 1 == len(top):
             return None
         names, units, height = [""] * len(grid), [""] * len(grid), 0
     else:
