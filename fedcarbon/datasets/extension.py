@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedcarbon.common.errors import UserError
+from fedcarbon.datasets.departures import patience
 from fedcarbon.datasets.layouts.indicators import completed
 from fedcarbon.datasets.limits import MAX_STEPS, MAX_YEARS
 from fedcarbon.datasets.quantity import in_steps
@@ -77,13 +78,16 @@ def _with_known_parts(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, no
 
 
 def _check_size(old: SiteSeries, new: SiteSeries) -> None:
-    """Data in another unit must not be spliced on. Without times in common, only a far larger jump proves it."""
+    """Data in another unit must not be spliced on. Without times in common, only a far larger jump proves it.
+
+    A few values prove nothing: they may be a slip, or its correction, and the screening holds them in doubt.
+    """
     was, now = (values.abs() for values in old.values.dropna().align(new.values.dropna(), join="inner"))
     limit = LARGEST_REVISION
     if was.empty:
         was, now, limit = old.values.dropna().abs().tail(30), new.values.dropna().abs().head(30), 100
     if (
-        len(now)
+        len(now) >= (patience(new.frequency) if new.rules.screen else 1)
         and np.median(was)
         and np.median(now)
         and not 1 / limit < (ratio := np.median(now) / np.median(was)) < limit

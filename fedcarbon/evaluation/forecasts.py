@@ -126,7 +126,7 @@ def forecast(forecaster: Forecaster, screening: Screening, job: Job, record: Err
     shown = slice(max(origins[0] - CONTEXT * horizon, 0), origins[0] + horizon + 1)
     result = _result(screening, series, job, origins, prediction, band, shown)
     result = replace(result, part_points={name: part[-1, :horizon] for name, part in prediction.parts.items()})
-    result = replace(result, sums=sums, anomalies=_anomalies(screening), notes=(*result.notes, *notes))
+    result = replace(result, sums=sums, anomalies=anomalies_of(screening), notes=(*result.notes, *notes))
     if (job.by_part or sums.periods) and len(series.parts.columns):
         result = _with_parts(result, forecaster, screening, job, closed)
     return result
@@ -233,7 +233,8 @@ def _with_parts(
     return with_parts_scaled(replace(result, parts=bands, part_sums=sums))
 
 
-def _anomalies(screening: Screening) -> list[Anomaly]:
+def anomalies_of(screening: Screening) -> list[Anomaly]:
+    """The site's rows of `anomalies.csv`."""
     series, suspects = screening.series, screening.suspects
     times = iso(series.values.index[[one.position for one in suspects]], series.frequency)
     return [

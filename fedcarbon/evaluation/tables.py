@@ -1,8 +1,8 @@
 """Forecast results as the CSV files that users open."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from fedcarbon.datasets.screening import screen
+from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation.anomalies import Anomaly
 from fedcarbon.evaluation.calibration import Band, values_ahead
-from fedcarbon.evaluation.forecasts import ForecastResult
+from fedcarbon.evaluation.forecasts import ForecastResult, anomalies_of
 from fedcarbon.evaluation.metrics import measure
 from fedcarbon.evaluation.totals import Total
 from fedcarbon.state import Array, replacing
@@ -56,6 +58,12 @@ def forecast_tables(result: ForecastResult) -> dict[str, pa.Table]:
         parts = [_totals(result, sums.periods, {"part": as_text(name)}) for name, sums in result.part_sums.items()]
         tables["part_totals"] = pa.concat_tables(parts)
     return tables | {"anomalies": _anomalies(result)}
+
+
+def anomaly_table(sites: Iterable[SiteSeries]) -> pd.DataFrame:
+    """`anomalies.csv`, for a command that writes no forecast to carry it."""
+    rows = [(site.name, *astuple(one), site.unit) for site in sites for one in anomalies_of(screen(site))]
+    return pd.DataFrame(rows, columns=["site", *(field.name for field in fields(Anomaly)), "unit"]).drop_duplicates()
 
 
 def write(tables: Mapping[str, pa.Table], folder: Path) -> None:

@@ -162,6 +162,22 @@ def test_newer_data_settles_a_doubt_and_the_notes_advice_works(quick_run, tmp_pa
     assert "suspect" in json.dumps(fedcarbon.inspect(data).notes)
 
 
+def test_a_slip_that_comes_alone_in_newer_data_is_doubted_and_not_refused(quick_run, tmp_path):
+    data = single(clean("D", 2))
+    first = quick_run(data[:-1], model="naive")
+    later = fedcarbon.forecast(first, data[-1:].assign(value=1e5), output=tmp_path / "later")
+    assert later.anomalies["verdict"].tolist() == ["doubtful"] and later.forecast["forecast"].max() < 130
+
+
+def test_a_benchmark_names_a_slip_and_does_not_score_it(tmp_path):
+    values = clean("D", 3)
+    values[-20] = 0
+    done = fedcarbon.compare(single(values), models=["naive", "ets"], horizon=2, workers=1, output=tmp_path / "out")
+    assert pd.read_csv(done.folder / "anomalies.csv")[["value", "verdict"]].to_numpy().tolist() == [[0, "dismissed"]]
+    assert "suspect" in str(done.info["data"]["notes"])
+    assert pd.read_csv(done.folder / "leaderboard.csv")["mape"].max() < 20
+
+
 def test_a_minor_part_is_estimated_so_that_the_rest_of_its_step_still_counts():
     frames = [single(clean("D", at) * size).assign(sector=str(size)) for at, size in enumerate((1, 0.01))]
     (site,) = sites(pd.concat(frames))

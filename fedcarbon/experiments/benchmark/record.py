@@ -8,6 +8,8 @@ import pandas as pd
 
 from fedcarbon.conf import files
 from fedcarbon.conf.settings import Settings, Tree, resolved
+from fedcarbon.evaluation.anomalies import panel_notes
+from fedcarbon.evaluation.tables import anomaly_table
 from fedcarbon.experiments.benchmark import latex
 from fedcarbon.experiments.benchmark.standings import Standings
 from fedcarbon.experiments.benchmark.study import BenchmarkStudy
@@ -28,6 +30,7 @@ def write(draft: Draft, study: BenchmarkStudy, cases: Sequence[Standings], given
         draft.tables[name] = pd.concat(
             part.assign(case=case.task.name) for part, case in zip(parts, cases, strict=True)
         )
+    draft.tables["anomalies"] = anomaly_table(site for case in cases for site in case.task.panel.sites)
     draft.info |= _description(study, cases)
     (draft.folder / "leaderboard.tex").write_text(latex.table(cases, draft.info["notes"]), "utf-8")
     benchmark_page.write(draft.report, draft.info, [_shown(study, case) for case in cases])
@@ -58,7 +61,7 @@ def _description(study: BenchmarkStudy, cases: Sequence[Standings]) -> dict[str,
         "data": {
             "synthetic": any(panel.synthetic for panel in panels),
             "citation": next((panel.citation for panel in panels if panel.citation), None),
-            "notes": list(dict.fromkeys(note for panel in panels for note in panel.notes)),
+            "notes": list(dict.fromkeys(note for panel in panels for note in panel_notes(panel))),
         },
         "cases": {
             case.task.name: {

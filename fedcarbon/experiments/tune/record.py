@@ -9,6 +9,8 @@ from fedcarbon.conf.files import repeatable
 from fedcarbon.conf.machines import MACHINE_KEYS
 from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.series import Panel
+from fedcarbon.evaluation.anomalies import panel_notes
+from fedcarbon.evaluation.tables import anomaly_table
 from fedcarbon.experiments.tune.command_line import overrides
 from fedcarbon.experiments.tune.validation import Validation, moment
 from fedcarbon.report import tuning_page
@@ -25,7 +27,7 @@ def write(draft: Draft, validation: Validation, found: Search, space: Space, pan
     usual = summaries[0].notes
     notes = ["; ".join(note for note in summary.notes if note not in usual) for summary in summaries]
     trials = found.table().rename(columns={"loss": metric}).assign(notes=notes)
-    draft.tables["trials"] = trials
+    draft.tables |= {"trials": trials, "anomalies": anomaly_table(panel.sites)}
 
     settings = _portable(request.changed(found.best.values) | {"test_start": moment(past.stop)})
     source = {"data": settings["data"] | {"path": "FILE"}} if request.settings.data.source == "frame" else {}
@@ -39,7 +41,7 @@ def write(draft: Draft, validation: Validation, found: Search, space: Space, pan
             "synthetic": panel.synthetic,
             "citation": panel.citation,
             "fingerprint": past.fingerprint,
-            "notes": panel.notes,
+            "notes": panel_notes(panel),
         },
         "model": request.settings.model.name,
         "mode": algorithm_of(request.settings).mode,
