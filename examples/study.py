@@ -2,7 +2,7 @@
 
     python examples/study.py [DATA.csv]
 
-It prints a LaTeX table, and draws clipping.pdf, for which it needs the `figures` extra. Without a file it makes up data.
+It prints a LaTeX table and draws clipping.pdf, which needs the `figures` extra. Without a file it makes up data.
 """
 
 import sys

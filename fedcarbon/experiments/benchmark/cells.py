@@ -80,11 +80,14 @@ class Cell:
 def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
     """Lists the runs that the study calls for in one case."""
     contenders = _contenders(study, task)
-    for name in (study.reference, *study.before_after):
+    only = study.cases[task.name].only
+    for name in (study.reference, *study.before_after, *only):
         if name not in contenders:
-            fix = f"set reference= or before_after=: {choices(name, contenders)}"
+            fix = f"set reference=, before_after= or a case's only: {choices(name, contenders)}"
             raise UserError(f"no contender is called {name!r}; {fix}")
     _check_options(task.settings, contenders)
+    always = (study.reference, *study.before_after, *BASELINE_MODELS, *_BASELINE_MODES)
+    contenders = {name: changes for name, changes in contenders.items() if not only or name in (*only, *always)}
     made = []
     seeds = study.seeds or [task.settings.get("seed", Job.seed)]
     for seed, fold, (name, changes) in product(seeds, task.folds or [()], contenders.items()):

@@ -31,6 +31,7 @@ class BenchmarkCase:
     settings: Tree = field(default_factory=dict)  # those that make it the case that it is
     sites: Names = ()  # those that take part; by default all
     scored: Names = ()  # those whose errors count; by default all
+    only: Names = ()  # the contenders that run in it, beside the baselines and the reference; by default all
     folds: Annotated[int, Field(ge=2)] | None = None  # each site is then scored in the run that held it out
 
 
@@ -80,6 +81,10 @@ def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
     settings.pop("experiment", None)
     if tree.get("cases"):
         tree["cases"] = {name: _on_dataset(case) for name, case in tree["cases"].items()}
+        if "cases" not in given or not isinstance(given["cases"], dict):
+            # Contenders that the user chooses run in all the study's cases.
+            chosen = {"only": ()} if given.keys() & {"strategies", "models", "cells"} else {}
+            tree["cases"] = {name: case | chosen if isinstance(case, dict) else case for name, case in tree["cases"].items()}
     else:
         tree.pop("cases", None)
     return validate(BenchmarkStudy, tree), settings
