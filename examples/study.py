@@ -45,7 +45,7 @@ def study(data=None, rounds=12, seeds=(0, 1, 2), **settings):
         **settings,
     )
     print(done.latex)
-    figure = done.plot("round", "validation_loss")
+    figure = done.curves("round", "validation_loss")
     figure.axes[0].set_yscale("log")
     figure.savefig("clipping.pdf")
     return done

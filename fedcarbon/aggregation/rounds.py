@@ -9,7 +9,7 @@ from fedcarbon.aggregation.schema import ArraySpec, Schema
 from fedcarbon.aggregation.stage import ROUNDS, Stage
 from fedcarbon.common.errors import UserError
 from fedcarbon.state import Arrays
-from fedcarbon.strategies.base import Strategy, Update, Updates, shares
+from fedcarbon.strategies.base import Strategy, Update, Updates, as_arrays, shares
 
 LARGEST_WEIGHT = 1e4  # trained weights are of order one
 DIVERGED = "the weights diverged, so the last good model was kept; lower strategy.server_rate or model.learning_rate"
@@ -63,7 +63,7 @@ class StrategyReducer:
             self.strategy.check(sites)
         except UserError as error:
             raise TooFewSites(sites) from error
-        state = self.strategy.aggregate(self.state, updates)
+        state = as_arrays(self.strategy.aggregate(self.state, updates))
         if not np.abs(state["weights"]).max() <= LARGEST_WEIGHT:
             raise InvalidResult(DIVERGED)
         loss = float((shares(updates) * [update.loss for update in updates.values()]).sum())

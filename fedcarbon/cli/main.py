@@ -43,12 +43,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _dispatch(parsed: argparse.Namespace, settings: Sequence[str]) -> int | None:
     from fedcarbon.cli import overrides
-    from fedcarbon.conf.files import with_file
+    from fedcarbon.conf.files import CONFIG, with_file
 
     module, name = ("deploy", parsed.action) if parsed.command == "deploy" else ("commands", parsed.command)
     command = getattr(import_module(f"fedcarbon.cli.{module}"), name)
     if not getattr(parsed, "multirun", False):
-        return command(with_file(overrides.tree(settings)))
+        tree = overrides.tree(settings)
+        return command(with_file(tree) if CONFIG in tree else tree)
     from fedcarbon.cli.sweep import sweep
 
     sweep(name, command, settings)

@@ -12,7 +12,7 @@ from fedcarbon.client.round_state import RoundState, RoundStates
 from fedcarbon.client.snapshots import Snapshot, Snapshots
 from fedcarbon.models.base import Learner
 from fedcarbon.state import Array, Arrays
-from fedcarbon.strategies.base import Update
+from fedcarbon.strategies.base import Update, as_arrays
 from fedcarbon.training.objective import Objective, optional
 from fedcarbon.training.optimizers import SCHEDULES
 from fedcarbon.training.stopping import loss_to_beat, out_of_patience
@@ -42,7 +42,8 @@ class SiteTraining:
         had_any = bool(kept.memory or kept.optimizers)
         trainer = self._trainer(kept, request.round, self.setup.phase.rounds, request.effort)
         update, memory = self.algorithm.strategy.train(request.broadcast, self._load(kept.memory), trainer)
-        kept.memory = memory | {_BUFFER + name: array for name, array in optional(self._objective).buffers.items()}
+        buffers = optional(self._objective).buffers
+        kept.memory = as_arrays(memory) | {_BUFFER + name: array for name, array in buffers.items()}
         if had_any or kept.memory or kept.optimizers:
             self.states.keep(kept, request.round)
         return update

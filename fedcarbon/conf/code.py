@@ -169,4 +169,4 @@ def _attributes(value: object) -> Iterator[object]:
     }:
         yield repr(value).partition(" at 0x")[0]  # such as a logger, whose insides reach the whole process
     else:
-        yield getattr(value, "__dict__", None)
+        yield getattr(value, "__dict__", None) or repr(value).partition(" at 0x")[0]

@@ -20,7 +20,7 @@ from fedcarbon.common.seeds import generator
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.history import COLUMNS, Columns, Round, RoundProgress
 from fedcarbon.state import Arrays
-from fedcarbon.strategies.base import Cohort, Plan
+from fedcarbon.strategies.base import Cohort, Plan, as_arrays
 from fedcarbon.training.stopping import loss_to_beat, out_of_patience
 
 UNTRAINED = "no round beat the untrained weights on validation, so those were kept; history.csv has the losses"
@@ -70,7 +70,7 @@ class RoundLoop:
             reply = self.federation.ask({name: Initialize()}).get(name)
             if reply:
                 self._note(self.algorithm.strategy.caveat(self._plan(self.phase.rounds, reply.layers)))
-                return self.algorithm.strategy.start(reply.weights.astype(np.float64))
+                return as_arrays(self.algorithm.strategy.start(reply.weights.astype(np.float64)))
         raise UserError(f"no site could start training; {self.checkpoint.ledger.notes[-1]}")
 
     def _train(self, number: int) -> Round:
@@ -150,7 +150,7 @@ class RoundLoop:
 
     def _broadcast(self, state: Arrays, site: str) -> Arrays:
         """Sites train in single precision, so more would only double the traffic."""
-        arrays = self.algorithm.strategy.broadcast(state, site)
+        arrays = as_arrays(self.algorithm.strategy.broadcast(state, site))
         return {key: one.astype(np.float32) if one.ndim and one.dtype == float else one for key, one in arrays.items()}
 
     def _traffic(self) -> np.ndarray:

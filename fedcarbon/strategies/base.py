@@ -41,7 +41,7 @@ class Trained:
     work: float  # the total weight of the gradients in the steps: their number, or more under SGD with momentum
 
     def update(self, **arrays: Array) -> Update:
-        sent = {name: array.astype(np.float32) for name, array in arrays.items()}
+        sent = {name: np.array(array, np.float32) for name, array in arrays.items()}
         return Update(sent, self.rows, self.steps, self.loss)
 
 
@@ -166,6 +166,11 @@ class Strategy(ABC):
     def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:
         """The weights that a site forecasts with."""
         return broadcast["weights"]
+
+
+def as_arrays(values: Mapping[str, object]) -> Arrays:
+    """What a strategy returned, with plain numbers as arrays, since only those can be saved and sent."""
+    return {name: np.asarray(value) for name, value in values.items()}
 
 
 def stacked(updates: Updates, name: str = "delta") -> Array:

@@ -99,7 +99,7 @@ def test_the_example_study_ends_in_a_table_and_a_figure(capsys):
     )
     assert r"fedavg, 4 bits \& top 25\%" in done.latex
     assert (board["bytes_up"] + board["bytes_down"]).equals(board["bytes"])
-    (line,) = done.plot("bytes_up", names=["fedavg"]).axes[0].lines
+    (line,) = done.curves("bytes_up", names=["fedavg"]).axes[0].lines
     own = done.history.query("name == 'fedavg'").groupby("round")[["bytes_up", "validation_loss"]].mean()
     assert line.get_xydata().tolist() == own.assign(bytes_up=own["bytes_up"].cumsum()).to_numpy().tolist()
     assert Path("clipping.pdf").read_bytes().startswith(b"%PDF")

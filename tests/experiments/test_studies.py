@@ -63,6 +63,14 @@ def test_the_user_moves_the_window_but_not_what_makes_a_case(folder):
     assert planned(experiment="ablation", **given)["global"][0].settings.test_start == "2023"
 
 
+def test_a_case_picks_its_contenders_unless_the_user_names_others(folder):
+    given = {"experiment": "strategies", "cases": ["attack"], "seed": 0, "data": {"path": str(folder / "global.csv")}}
+    own, chosen = (
+        {cell.name for cell in planned(**given | more)["attack"]} for more in ({}, {"strategies": ["fedprox"]})
+    )
+    assert {"krum", "local"} <= own and "fedprox" in chosen - own
+
+
 def test_an_option_goes_to_the_strategies_that_take_it_and_fine_tuning_is_paid_for():
     strategies = ["fedavg", "fedprox", {"name": "median", "finetune": 2}]
     case = planned(strategies=strategies, strategy={"mu": 0.5}, rounds=5, data={"sites": 2, "days": 20})["all"]

@@ -11,12 +11,27 @@ from pathlib import Path
 
 import fedcarbon
 from fedcarbon.simulation import workers
+from fedcarbon.strategies.fedavg import FedAvg
 
 HEAD = "127.0.0.2:6379"
 ROLES = {
     "head": "--node-ip-address=127.0.0.2 --head --port=6379 --include-dashboard=false",
     "other": f"--node-ip-address=127.0.0.3 --address={HEAD} --min-worker-port=21000 --max-worker-port=22000",
 }
+
+
+def net(window, horizon):
+    from torch import nn
+
+    return nn.Sequential(nn.Linear(window, 4), nn.Dropout(), nn.Linear(4, horizon))
+
+
+class Halved(FedAvg):
+    """Like `net`, it lives in `__main__`, where no worker could import it."""
+
+    def train(self, broadcast, memory, trainer):
+        trained = trainer.train(broadcast["weights"])
+        return trained.update(delta=(trained.weights - broadcast["weights"]) / 2), memory
 
 
 def own(settings, folder):
@@ -77,11 +92,17 @@ def cluster(settings, folder):
             output=folder / "runs" / "cluster",
             progress=lambda activity, _: troubles.pop(activity, bool)(),
         )
+        own = {"model": fedcarbon.TorchModel(net), "strategy": Halved(), "validation": {"share": 0}, "workers": 1}
+        there, here = (
+            fedcarbon.run(**settings | own, runtime=runtime, output=folder / "runs" / runtime["name"]).forecast
+            for runtime in ({"name": "ray", "address": HEAD}, {"name": "local"})
+        )
         alive = nodes["head"].poll() is None
     return {
         "nodes": sorted(node for _, node in places),
         "untried": [*troubles],
         "alive": alive,
+        "objects agree": there.equals(here),
         "notes": run.info["notes"],
     }
 

@@ -85,3 +85,4 @@ def test_a_cluster_without_our_disk_gives_the_local_bytes_though_a_worker_and_a_
     found = offline("cluster", tmp_path, variables | {"PYTHONUNBUFFERED": "1"})
     assert found["nodes"] == ["head", "other"] and not found["untried"] and found["alive"]
     assert results(tmp_path / "runs" / "cluster") == local
+    assert found["objects agree"]

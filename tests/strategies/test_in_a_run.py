@@ -100,6 +100,19 @@ def test_a_strategy_chooses_its_sites_by_their_losses(backtest):
     assert (column(done, "bytes_down") > 5 * 4 * len(weights(done))).all()  # four asked, and one trained
 
 
+def test_a_strategy_may_keep_and_send_plain_numbers(backtest):
+    class Counting(FedAvg):
+        def broadcast(self, state, participant):
+            return {"weights": state["weights"], "step": 2}
+
+        def train(self, broadcast, memory, trainer):
+            update, _ = super().train(broadcast, memory, trainer)
+            count = memory.get("count", 0) + broadcast["step"]
+            return replace(update, loss=float(count)), {"count": count}
+
+    assert column(backtest(strategy=Counting()), "train_loss").tolist() == pytest.approx([2, 4, 6])
+
+
 @given(size=st.integers(1, 700), top=st.none() | st.floats(0.01, 1), bits=st.none() | st.integers(1, 16))
 def test_the_codec_keeps_the_largest_values_to_within_one_level(size, top, bits):
     random, codec = np.random.default_rng(size), Codec(Compression(top, bits), size)

@@ -10,6 +10,7 @@ from fedcarbon import UserError
 from fedcarbon.models.windowed.objective import Split
 from fedcarbon.models.windowed.windows import WindowExamples, WindowRows
 from fedcarbon.report import run_page
+from fedcarbon.strategies.ditto import Ditto
 
 MLP = {"name": "mlp", "hidden": 8}
 DATA = table(steps=160, parts=["all"])
@@ -43,16 +44,33 @@ def test_every_mode_keeps_its_best_round_rather_than_the_overfitted_last(quick_r
     assert stopped.info["summary"]["mase"] < 0.9 * last.info["summary"]["mase"]
 
 
-@pytest.mark.parametrize("strategy", ["fedavgm", "ditto"])
-def test_going_back_to_the_best_round_equals_stopping_there(quick_run, strategy):
-    options = OVERFIT | {"strategy": strategy, "client": OVERFIT["client"] | {"epochs": 4}, "rounds": 6}
+class Derailing(Ditto):
+    """Ruins its own weights from its third round on."""
+
+    def train(self, broadcast, memory, trainer):
+        (update, own), count = super().train(broadcast, memory, trainer), memory.get("count", 0) + 1
+        return update, {"weights": own["weights"] + (count > 2), "count": count}
+
+
+def test_going_back_to_the_best_round_restores_the_server_and_the_sites_as_they_were(quick_run):
+    options = {"model": MLP, "strategy": Derailing(), "client": {"lr": 0.01}, "rounds": 4}
     whole = quick_run(DATA, **options)
     best = backtest_losses(whole).idxmin()
-    assert 0 < best < 6
+    assert best in (1, 2)
     short = quick_run(DATA, **options, on_round=lambda done: done.phase == "backtest" and done.round == best)
     assert backtest_losses(short).index.max() == best
     pd.testing.assert_frame_equal(whole.backtest, short.backtest, check_exact=True)
-    pd.testing.assert_frame_equal(whole.forecast, short.forecast, check_exact=True)
+    for path in whole.folder.glob("model/**/*.safetensors"):
+        assert path.read_bytes() == (short.folder / path.relative_to(whole.folder)).read_bytes()
+
+
+@pytest.mark.parametrize("mode", ["federated", "local"])
+def test_a_small_gain_on_less_than_a_horizon_of_validation_does_not_count(quick_run, mode):
+    options = {"model": MLP, "mode": mode, "horizon": 30, "client": {"epochs": 4}}
+    rising = single(100 + np.arange(70) + np.random.default_rng(0).normal(0, 1, 70))
+    trained, untrained = quick_run(rising, **options), quick_run(rising, **options, on_round=lambda done: True)
+    assert backtest_losses(trained).idxmin() > 0 and trained.history["validation_rows"].max() < 15
+    pd.testing.assert_frame_equal(trained.backtest, untrained.backtest)
 
 
 def test_patience_counts_checks_and_untrained_weights_are_noted(quick_run):

@@ -44,7 +44,7 @@ class Comparison(Run):
         """The leaderboard as a LaTeX table, as in `leaderboard.tex`."""
         return (self.folder / "leaderboard.tex").read_text("utf-8")
 
-    def plot(self, x: str = "round", y: str = "validation_loss", names: Sequence[str] | None = None) -> "Figure":
+    def curves(self, x: str = "round", y: str = "validation_loss", names: Sequence[str] | None = None) -> "Figure":
         """A Matplotlib figure of a loss, with a panel for each case: the mean over the seeds, within their range.
 
         Args:

@@ -84,7 +84,9 @@ def compose(given: Tree) -> tuple[BenchmarkStudy, Tree]:
         if "cases" not in given or not isinstance(given["cases"], dict):
             # Contenders that the user chooses run in all the study's cases.
             chosen = {"only": ()} if given.keys() & {"strategies", "models", "cells"} else {}
-            tree["cases"] = {name: case | chosen if isinstance(case, dict) else case for name, case in tree["cases"].items()}
+            tree["cases"] = {
+                name: case | chosen if isinstance(case, dict) else case for name, case in tree["cases"].items()
+            }
     else:
         tree.pop("cases", None)
     return validate(BenchmarkStudy, tree), settings
