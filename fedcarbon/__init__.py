@@ -1,4 +1,12 @@
-"""Forecast carbon emissions together without sharing the data."""
+"""Forecast carbon emissions together without sharing the data.
+
+    first = fedcarbon.run("emissions.csv", totals=["year"])  # train, backtest and forecast
+    first.totals, first.plot()
+    later = fedcarbon.update(first, "newer.csv")  # next month
+    later.changes
+
+Each function is a command of the command line, and `help(fedcarbon.run)` lists its settings.
+"""
 
 import os
 from importlib import import_module
@@ -55,12 +63,13 @@ os.environ |= {
 }
 _HOMES = {"Run": "storage.results", "Strategy": "strategies.base", "TorchModel": "models.windowed.torch_model"}
 
+if not TYPE_CHECKING:  # a type checker would take any mistyped name for a real one
 
-def __getattr__(name: str) -> object:
-    """Loads the API on first use, so that `--help` and the workers do not pay for it."""
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"fedcarbon.{_HOMES.get(name, 'api')}"), name)
+    def __getattr__(name: str) -> object:
+        """Loads the API on first use, so that `--help` and the workers do not pay for it."""
+        if name not in __all__:
+            raise AttributeError(name)
+        return getattr(import_module(f"fedcarbon.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

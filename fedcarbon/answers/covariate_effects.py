@@ -6,6 +6,7 @@ import numpy as np
 
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation.calibration import predict
+from fedcarbon.evaluation.covariates import filled_future
 from fedcarbon.models.base import Forecaster
 from fedcarbon.state import Array
 
@@ -23,7 +24,8 @@ def covariate_effects(forecaster: Forecaster, series: SiteSeries, weights: Array
     if series.future.columns.empty and series.past.columns.empty:
         return {}
     steps = len(series.values)
-    future = series.future.reindex(series.times(len(weights)))
+    future, _ = filled_future(series, len(weights))  # once here, and not again with each question to the model
+    series = replace(series, future=future)
     others = {}
     for name, values in future.items():
         earlier = values.shift(lag).fillna(values)

@@ -10,7 +10,18 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fedcarbon.api.arguments import RunOptions, WhatIfOptions, continuing, frame_of, tree_of
+from fedcarbon.api.arguments import continuing, frame_of, tree_of
+from fedcarbon.api.options import (
+    CompareOptions,
+    KayaOptions,
+    PredictOptions,
+    RegressOptions,
+    RunOptions,
+    ScenarioOptions,
+    TuneOptions,
+    WhatIfOptions,
+    listing,
+)
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.progress import Progress, quiet
 from fedcarbon.common.validation import check_keys, validate
@@ -32,6 +43,7 @@ if TYPE_CHECKING:
     from fedcarbon.storage.results import Run
 
 
+@listing(RunOptions)
 def run(
     source: Source = None,
     /,
@@ -57,6 +69,7 @@ def run(
         return forecasting.run(forecasting.Call(settings, frame_of(source), pool, told))
 
 
+@listing(RunOptions)
 def update(
     run: Run | str | Path,
     source: Source = None,
@@ -82,6 +95,7 @@ def update(
         return forecasting.update(forecasting.Call(settings, frame_of(source), pool, told))
 
 
+@listing(RunOptions)
 def forecast(
     run: Run | str | Path, source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RunOptions]
 ) -> Run:
@@ -92,6 +106,7 @@ def forecast(
     return forecasting.forecast(forecasting.Call(settings, frame_of(source), [], progress))
 
 
+@listing(WhatIfOptions)
 def whatif(
     run: Run | str | Path,
     /,
@@ -148,7 +163,8 @@ def reconcile(
     return reconciliation.reconcile(tree_of(None, options) | {"forecasts": paths, "hierarchy": hierarchy})
 
 
-def compare(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Any:
+@listing(CompareOptions)
+def compare(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[CompareOptions]) -> Any:
     """Backtests strategies, models and baselines on the same origins. This is the `benchmark` command.
 
     Args:
@@ -171,7 +187,8 @@ def compare(source: Source = None, /, *, progress: Progress = quiet, **options: 
     return command.compare(tree, frame_of(source), progress)
 
 
-def tune(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Tuning:
+@listing(TuneOptions)
+def tune(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[TuneOptions]) -> Tuning:
     """Searches for a run's best settings, on the data before its test window.
 
     Args:
@@ -188,7 +205,8 @@ def tune(source: Source = None, /, *, progress: Progress = quiet, **options: Any
         return command.tune(request, frame_of(source), pool, progress)
 
 
-def regress(source: Source = None, /, *, progress: Progress = quiet, **options: Any) -> Regression:
+@listing(RegressOptions)
+def regress(source: Source = None, /, *, progress: Progress = quiet, **options: Unpack[RegressOptions]) -> Regression:
     """Compares models of a table's `target` column, saves the best, and writes the report.
 
     Args:
@@ -202,7 +220,8 @@ def regress(source: Source = None, /, *, progress: Progress = quiet, **options: 
     return regression.regress(settings, frame_of(source), progress)
 
 
-def predict(run: Regression | str | Path, source: Source = None, /, **options: Any) -> Regression:
+@listing(PredictOptions)
+def predict(run: Regression | str | Path, source: Source = None, /, **options: Unpack[PredictOptions]) -> Regression:
     """Applies the model that `regress` saved to new rows. The result has them in `predictions`.
 
     Args:
@@ -217,7 +236,10 @@ def predict(run: Regression | str | Path, source: Source = None, /, **options: A
     return prediction.predict(settings, frame_of(source))
 
 
-def scenario(source: Source = None, /, *, run: Run | str | Path | None = None, **options: Any) -> Run:
+@listing(ScenarioOptions)
+def scenario(
+    source: Source = None, /, *, run: Run | str | Path | None = None, **options: Unpack[ScenarioOptions]
+) -> Run:
     """Projects `target` under `scenarios`. The result has the tables `paths`, `drivers`, `sensitivity` and `checks`.
 
     Args:
@@ -232,7 +254,8 @@ def scenario(source: Source = None, /, *, run: Run | str | Path | None = None, *
     return work.scenario(settings, frame_of(source))
 
 
-def kaya(source: Source = None, /, **options: Any) -> Run:
+@listing(KayaOptions)
+def kaya(source: Source = None, /, **options: Unpack[KayaOptions]) -> Run:
     """Splits the change in `target` among `factors`. The result has the tables `effects` and `yearly`.
 
     Args:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.conf.files import with_file
@@ -15,11 +15,8 @@ from fedcarbon.conf.settings import Settings, Tree, merge, parse, resolved
 
 if TYPE_CHECKING:
     import pandas as pd
-    from flwr.serverapp.strategy import Strategy as FlowerStrategy
 
-    from fedcarbon.models.base import Model
     from fedcarbon.storage.results import Run
-    from fedcarbon.strategies.base import Strategy
 
     Source: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 
@@ -48,55 +45,6 @@ _FREE = {
     "deadline",
     "privacy",  # its budget may be raised; the saved model's account refuses what would void its bound
 }
-
-
-class RunOptions(TypedDict, total=False):
-    """The settings of a forecasting run. See docs/settings.md."""
-
-    config: str | os.PathLike[str]
-    data: str | Mapping[str, Any]
-    model: str | Mapping[str, Any] | Model
-    strategy: str | Mapping[str, Any] | Strategy | FlowerStrategy
-    privacy: str | Mapping[str, Any]
-    mode: Literal["federated", "local", "centralized"]
-    rounds: int
-    client: Mapping[str, Any]
-    validation: Mapping[str, Any]
-    compression: Mapping[str, Any]
-    participation: float
-    holdout: Sequence[str]
-    conditions: Mapping[str, Any]
-    clock: Mapping[str, float]
-    partition: Mapping[str, float]
-    log: Mapping[str, str | os.PathLike[str]]
-    horizon: int
-    until: str | int
-    test_start: str
-    test_end: str
-    quantiles: Sequence[float]
-    totals: Sequence[Literal["month", "quarter", "year"]]
-    by_part: bool
-    delay: Mapping[str, int]
-    hierarchy: Mapping[str, Sequence[str]]
-    targets: Mapping[str, float | str | None] | float | str
-    quorum: float
-    deadline: float
-    seed: int
-    runtime: str | Mapping[str, Any]
-    workers: int
-    device: Literal["auto", "cpu", "cuda"]
-    output: str | os.PathLike[str]
-
-
-class WhatIfOptions(TypedDict, total=False):
-    """The settings of a saved run that `whatif` may change, and its own folder."""
-
-    quantiles: Sequence[float]
-    totals: Sequence[Literal["month", "quarter", "year"]]
-    until: str | int
-    targets: Mapping[str, float | str | None] | float | str
-    hierarchy: Mapping[str, Sequence[str]]
-    output: str | os.PathLike[str]
 
 
 def frame_of(source: Source) -> pd.DataFrame | None:

@@ -47,7 +47,7 @@ def levels(info: Info, outlooks: Sequence[Outlook]) -> pd.DataFrame:
         rows.append(row | {"Unit": one.total.unit})
     table = pd.DataFrame(rows, columns=list(max(rows, key=len, default=()))).fillna("")
     if rows and len(opening.alike(outlooks)) == len(outlooks):
-        table = table.drop(columns=["Period", "Against"]).rename(columns={"Earlier": capital(rows[0]["Against"])})
+        table = table.drop(columns=["Period", "Against"]).rename(columns={"Earlier": capital(str(outlooks[0].against))})
     return table.loc[:, (table != "").any()]
 
 

@@ -10,14 +10,16 @@ import pandas as pd
 from fedcarbon.answers.collection import Answers
 from fedcarbon.answers.outlook import Outlook
 from fedcarbon.answers.periods import dates, spelled
+from fedcarbon.answers.timeline import Timeline
 from fedcarbon.answers.why import SO_FAR, YEAR_EARLIER
 from fedcarbon.common.wording import counted
+from fedcarbon.evaluation.anomalies import Anomaly
 from fedcarbon.report import wording
 from fedcarbon.report.wording import Info, amount, joined, share
 
 _WAYS = {-1: "lower", 0: "the same", 1: "higher"}
 MOST_NAMED = 3  # sites, revisions or suspect values in one answer
-MATERIAL = 0.05  # a suspect value is named if it is off by this share of its site's mean value
+MATERIAL = 0.05  # a recent suspect value is named if it is off by this share of its site's mean value
 SHOWN = 5e-4  # a smaller change rounds to 0.0%
 
 
@@ -212,30 +214,38 @@ def _largest(effects: Mapping[str, float], earlier: float) -> list[str]:
 
 
 def _suspects(answers: Answers) -> str:
-    """Names those that are still in doubt, or else the largest. `anomalies.csv` and the notes have the rest."""
-    found = []
-    for site, timeline in answers.timelines.items():
-        left_out = [one for one in answers.forecasts[site].anomalies if one.verdict != "believed"]
-        level = np.nanmean(np.abs(timeline.history)) or 1
-        found += [
-            (one.verdict == "doubtful", np.nan_to_num(abs(one.value - one.estimate) / level, nan=1), site, one)
-            for one in left_out
-        ]
-    material = sorted((row for row in found if row[0] or row[1] >= MATERIAL), key=lambda row: row[:2], reverse=True)
-    material = [row for row in material if row[0]] or material
+    """Names those that are still in doubt, or else those that would have mattered. `anomalies.csv` has them all."""
+    found = [
+        (site, one)
+        for site in answers.timelines
+        for one in answers.forecasts[site].anomalies
+        if one.verdict != "believed"
+    ]
+    doubtful = [(site, one) for site, one in found if one.verdict == "doubtful"]
+    weighed = sorted(
+        ((_weight(one, answers.timelines[site]), at) for at, (site, one) in enumerate(found)), reverse=True
+    )
+    material = doubtful or [found[at] for weight, at in weighed if weight >= 1]
     if not material:
         return ""
     named = [
         f"{_part_at(one.part, site)} on {one.time[:16].replace('T', ' ')} is {amount(one.value)}"
         + (f", where about {amount(one.estimate)} was expected" if math.isfinite(one.estimate) else "")
-        for _, _, site, one in material[:MOST_NAMED]
+        for site, one in material[:MOST_NAMED]
     ]
     more = f"; and {len(found) - len(named):,} more" if len(found) > len(named) else ""
-    doubt = " A range is wider while its site's latest value is in doubt." if material[0][0] else ""
+    doubt = " A range is wider while its site's latest value is in doubt." if doubtful else ""
     return (
         f"Yes, and the figures here leave {'them' if found[1:] else 'it'} out: {'; '.join(named)}{more}.{doubt} "
         "See `anomalies.csv`, and name any that is right in `data.trust`."
     )
+
+
+def _weight(one: Anomaly, timeline: Timeline) -> float:
+    """How far a suspect value is off, as a multiple of what is worth naming: much less if it is recent."""
+    recent = int(one.time[:4]) >= timeline.observed.stop.year - 2
+    worth = (MATERIAL if recent else 1) * (np.nanmean(np.abs(timeline.history)) or 1)
+    return float(np.nan_to_num(abs(one.value - one.estimate) / worth, nan=1))
 
 
 def _part_at(part: object, site: str) -> str:
