@@ -43,6 +43,14 @@ def limits(checked: Array) -> Array:
     return (checked[..., -1] / squares + np.sqrt(CHECK_SLACK / squares)).clip(0, 1)
 
 
+def most(years: float) -> float:
+    """The most that any correction may weigh after a history of so many `years`.
+
+    Corrections learn the season in which they were trained, and held-out days of that same season cannot expose it.
+    """
+    return float(np.interp(years, (0.5, 1), (LEAST, 1)))
+
+
 def apply(weights: Array, corrections: Array, leads: Array) -> Array:
     """The weighted sum of `corrections` (..., 3) at `leads` (...), in expected errors."""
     return (weights[(leads > NEAR).astype(int)] * _bounded(corrections)).sum(axis=-1)

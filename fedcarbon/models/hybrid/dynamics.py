@@ -19,7 +19,8 @@ from fedcarbon.state import Array
 PENALTY_GROWTH = 0.5  # later leads' rows overlap and tell less, so the penalty grows as this power of the lead
 # A short history's penalty is heavier by these factors, each of which fades over so many seasons or years.
 FEW_SEASONS, PART_OF_A_YEAR = (8.0, 26), (30.0, 0.5)
-POOL_POWER = 0.75  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
+POOL_POWER = 0.5  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
+POOL_HALF_LIFE = 4.0  # years; the pool is not refitted between fits, so it fades as it ages
 YOUNG_SHARE = 0.15  # what a site's shared rows count for until it has been through a year
 KNOT_GROWTH = 1.5
 REACH = 0.2  # how far the leads that a knot is fitted on lie from it, as a share of it
@@ -118,7 +119,10 @@ class Regression:
         gram, moments = self._products[..., :-1, :-1], self._products[..., :-1, -1]
         if pooled is None:
             return ridge.solve(gram, moments, self._penalties)
-        return ridge.solve(gram, moments, self.regressors.trust_in_pool * self._penalties, pooled)
+        context = self.series.context
+        years = (context.refits.ends - context.refits.known).clip(0) / context.task.frequency.per_year
+        fresh = 0.5 ** (years / POOL_HALF_LIFE)[:, None, None]
+        return ridge.solve(gram, moments, self.regressors.trust_in_pool * self._penalties, fresh * pooled)
 
     def past_changes(self, coefficients: Array, rows: Rows) -> Array:
         """The forecast changes of the latest `rows`, each by the refit that its origin had."""

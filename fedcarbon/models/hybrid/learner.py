@@ -95,7 +95,8 @@ class HybridLearner(Learner):
         if site in self.state.blends:
             own = self.state.blends[site]
             weights = blend.weights(own, results[stages.BLEND].get("equations", own))
-            weights = np.minimum(weights, self.state.limits[site])
+            years = self.state.fits[site].steps / self._task.frequency.per_year
+            weights = np.minimum(weights, self.state.limits[site]).clip(max=blend.most(years))
         if not self._model.blend:
             present = np.array(self._model.corrections(self._task), float)
             weights[:] = present / max(present.sum(), 1)
