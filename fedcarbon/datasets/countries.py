@@ -55,7 +55,8 @@ def country_code(name: str) -> str | None:
 
 def identity(name: str) -> str:
     """A key that two names share only if they are one country's, or differ in nothing but case and spacing."""
-    if code := country_code(name):
+    code = country_code(name)
+    if code:
         return f"country:{code}"
     return "name:" + " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
@@ -70,11 +71,11 @@ def holiday_countries(
             raise UserError(f"data.country={setting} is not a country; give an ISO 3166 code such as CN, or none")
         return dict.fromkeys(sites, code)
 
-    found = {site: code for site in sites if site in stated and (code := country_code(stated[site]))}
+    found = _known_codes({site: stated[site] for site in sites if site in stated})
     if found:
         notes.append(f"Holidays follow the country column ({listed(sorted(set(found.values())))})")
     rest = [site for site in sites if site not in found]
-    named = {site: code for site in rest if (code := country_code(site))}
+    named = _known_codes({site: site for site in rest})
     if named and _are_countries(len(named), rest):
         found |= named
         taken = (site if site == code else f"{site} ({code})" for site, code in named.items())
@@ -82,10 +83,12 @@ def holiday_countries(
     elif named:
         notes.append(f"Not taken as countries, since the other sites are not: {listed(named)}")
     rest = [site for site in sites if site not in found]
-    if code := _country_of_regions(rest):
+    code = _country_of_regions(rest)
+    if code:
         found |= dict.fromkeys(rest, code)
         notes.append(f"Taken as regions of {code}, for its holidays: {listed(rest)}; data.country overrides this")
-    if without := [site for site in sites if site not in found]:
+    without = [site for site in sites if site not in found]
+    if without:
         notes.append(f"No holidays for {listed(without)}; data.country sets one country for all sites")
     return {site: found.get(site) for site in sites}
 
@@ -115,6 +118,12 @@ def _regions() -> dict[str, set[str]]:
     return {name: codes for name, codes in countries.items() if not _DIRECTIONS.fullmatch(name)}
 
 
+def _known_codes(names: Mapping[str, str]) -> dict[str, str]:
+    """For each site whose entry in `names` is a country, that country's code."""
+    codes = {site: country_code(name) for site, name in names.items()}
+    return {site: code for site, code in codes.items() if code}
+
+
 def _are_countries(matches: int, sites: Sequence[str]) -> bool:
     if 2 * matches < len(sites):
         return False
@@ -129,10 +138,10 @@ def _are_countries(matches: int, sites: Sequence[str]) -> bool:
 def _codes() -> dict[str, str]:
     fields = ("alpha_2", "alpha_3", "name", "common_name", "official_name")
     codes = {
-        _letters(name): country.alpha_2
+        _letters(getattr(country, field)): country.alpha_2
         for country in pycountry.countries
         for field in fields
-        if (name := getattr(country, field, None))
+        if getattr(country, field, None)
     }
     return codes | {_letters(name): code for code, names in _OTHER_NAMES.items() for name in names}
 

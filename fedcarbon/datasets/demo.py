@@ -68,6 +68,7 @@ _WEEK = np.array([0.05, 0.0, -0.02, -0.02, 0.03, 0.6, 1.0])  # each weekday's sh
 
 
 def demo_panel(sites: int, days: int, seed: int) -> Panel:
+    """Makes up a daily panel of this many `sites` and `days`, with four sectors at each site."""
     if not 1 <= sites <= MAX_SITES:
         raise UserError(f"data.sites={sites} is out of range; choose from 1 to {MAX_SITES:,}")
     most = min(MAX_YEARS * 365, MAX_CELLS // (sites * (len(_SECTORS) + 1)))

@@ -17,6 +17,8 @@ Verdicts = dict[Annotated[str, BeforeValidator(str)], Moments] | Moments  # time
 
 @dataclass(frozen=True)
 class DataSettings:
+    """Where the data is and how to read it. docs/data.md describes each setting."""
+
     source: Literal["demo", "carbon_monitor", "frame"] = "demo"  # used only where there is no `path`
     path: str | None = None
 

@@ -19,7 +19,8 @@ def located(settings: TableSettings, frame: pd.DataFrame | None) -> DataSettings
     """The `data` settings, with the columns of the time and the site found if they were not named."""
     data = settings.data
     table = max(columns.tables(data, frame, []), key=len)
-    if not (time := find_time_columns(table, replace(data, value=settings.target))):
+    time = find_time_columns(table, replace(data, value=settings.target))
+    if not time:
         raise UserError(f"{table.name} has no column of years; add one, or name it with data.time=COLUMN")
     taken = {name.casefold() for name in (data.part or "", settings.target or "", *(column.name for column in time))}
     others = (column for column in table.columns.values() if column.name.casefold() not in taken)

@@ -33,6 +33,8 @@ MOST_CELLS = 50_000_000  # the default models hold some ten copies, at 8 bytes a
 
 
 class Trainer(Protocol):
+    """Trains the models in `names` on the examples, in one place or across sites."""
+
     def __call__(
         self,
         examples: Examples,
@@ -58,6 +60,8 @@ class SplitResult:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The results of every contender on every split."""
+
     examples: Examples
     rule: splits.Rule
     splits: list[splits.Split]
@@ -90,7 +94,8 @@ class Evaluation:
         """The models that can be saved, by the folds within the training rows, and never by a test score."""
         unsaved = {trial.name for trial in self.trials if not trial.facts.get("can_save", True)}
         means = self.by_split.groupby("name", sort=False)["validation_rmse"].mean()
-        if not len(means := means.drop([CHOSEN, *unsaved], errors="ignore")):
+        means = means.drop([CHOSEN, *unsaved], errors="ignore")
+        if not len(means):
             raise UserError(f"{listed(sorted(unsaved))} cannot be saved with these options; add a model that can")
         return list(means.sort_values(kind="stable").index)
 
@@ -125,6 +130,7 @@ class Evaluation:
 
 @contextmanager
 def trainer(settings: RegressSettings) -> Iterator[Trainer]:
+    """The function that trains models under these settings. With a `mode`, its workers live as long as the context."""
     if settings.mode is None:
         with devices.using(settings.device):
             yield train
@@ -162,16 +168,20 @@ def evaluate(
         for fit in train(examples.take(known), settings, settings.seed + at, running, test=test):
             if isinstance(fit, Refusal):
                 refused[fit.name] = fit.reason
-            elif isinstance(trial := _tested(at, fit, test), str):
+                continue
+            trial = _tested(at, fit, test)
+            if isinstance(trial, str):
                 refused[fit.name] = f"on test rows, {trial}"
                 told.add(fit.name)
             else:
                 trials.append(trial)
                 first.setdefault(fit.name, fit.predictor)
-        if wrong := [name for name in settings.regressor if name in refused]:
+        wrong = [name for name in settings.regressor if name in refused]
+        if wrong:
             raise UserError(f"{wrong[0]} cannot run with the options under regressor.{wrong[0]}: {refused[wrong[0]]}")
         # A model that misses a split would be ranked on other rows than the rest.
-        if not (trials := [trial for trial in trials if trial.name not in refused]):
+        trials = [trial for trial in trials if trial.name not in refused]
+        if not trials:
             raise UserError("; ".join(f"{name} cannot run: {reason}" for name, reason in [*refused.items()][:2]))
     notes = [f"Left out {name}: {reason}" for name, reason in refused.items() if name in told]
     notes += dict.fromkeys(note for trial in trials for note in trial.facts.get("notes", ()))
@@ -207,14 +217,17 @@ def _chosen(trials: list[SplitResult]) -> list[SplitResult]:
 
 def _check(examples: Examples, rule: splits.Rule) -> None:
     target, rows = f"{examples.source}, column {examples.target_name!r}", examples.features.index
-    if (distinct := len(np.unique(examples.groups))) < FEWEST_ROWS:
+    distinct = len(np.unique(examples.groups))
+    if distinct < FEWEST_ROWS:
         has = f"only {counted(distinct, 'distinct row')} (row {listed(rows, 9)})" if distinct else "no row"
         raise UserError(f"{target} has a value in {has}; at least {FEWEST_ROWS} are needed")
     if not np.ptp(examples.target):
         raise UserError(f"{target} is {examples.target[0]:g} in every row; choose a target that varies")
-    if len(examples) * (width := len(Encoding.of(examples.features).columns)) > MOST_CELLS:
+    width = len(Encoding.of(examples.features).columns)
+    if len(examples) * width > MOST_CELLS:
         size = f"{len(examples):,} rows of {width:,} encoded columns are over the limit of {MOST_CELLS:,} cells"
         raise UserError(f"{examples.source}: {size}; set rows={MOST_CELLS // width}, or choose fewer features")
-    if (times := len(np.unique(splits.units(examples, rule)))) < splits.FEWEST_TIMES:
+    times = len(np.unique(splits.units(examples, rule)))
+    if times < splits.FEWEST_TIMES:
         has = f"{examples.time_name!r} has only {counted(times, 'value')}"
         raise UserError(f"{examples.source}, column {has}, too few to split in time order; set split=grouped")

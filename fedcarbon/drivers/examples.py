@@ -11,6 +11,8 @@ from fedcarbon.state import Array
 
 @dataclass(frozen=True, eq=False)
 class Examples:
+    """A table's features and target, with each row's site and time where it has them."""
+
     features: pd.DataFrame  # floats, or categories; NaN where blank. The index has the rows' numbers in their files
     target: Array  # never blank
     target_name: str = "target"

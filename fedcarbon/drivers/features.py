@@ -18,7 +18,7 @@ MOST_FEATURES = 2000
 def chosen(
     found: list[Table], settings: TableSettings, site: str | None, time: str | None, notes: list[str]
 ) -> tuple[list[str], set[str]]:
-    """Their names, and which of them are labels. The time is one only if it is asked for, or is the year."""
+    """The names of the features, and those of them that are labels. The time is a feature only if named, or a year."""
     table, key = found[0], settings.features_key
     target = table.find(str(settings.target), "target").name
     excluded = {*_matching(table, settings.exclude, "exclude"), target}
@@ -26,15 +26,16 @@ def chosen(
         if any(pattern.casefold() == target.casefold() for pattern in settings.features):
             raise UserError(f"{key}: {target!r} is the target; leave it out")
         names = [name for name in _matching(table, settings.features, key) if name not in excluded]
-        if dates := [name for name in names if table.columns[name].kind == "date" and name not in settings.categories]:
+        dates = [name for name in names if table.columns[name].kind == "date" and name not in settings.categories]
+        if dates:
             raise UserError(f"{key}: {dates[0]!r} holds dates; leave it out, and add a column of years for a trend")
     else:
         dated = time is not None and not all(map(YEAR.fullmatch, table.columns[time].sample))
         names = [name for name in table.columns if name not in (*excluded, site, time if dated else None)]
-        faults = {name: fault for name in names if (fault := _fault(found, table.columns[name]))}
-        for fault in dict.fromkeys(faults.values()):
+        faults = {name: _fault(found, table.columns[name]) for name in names}
+        for fault in filter(None, dict.fromkeys(faults.values())):
             notes.append(f"Not features ({fault}): {listed(repr(name) for name in faults if faults[name] == fault)}")
-        names = [name for name in names if name not in faults]
+        names = [name for name in names if not faults[name]]
     if not names:
         raise UserError(f"{table.name} has no column to explain {target!r} by; add its drivers, or see features=")
     if len(names) > MOST_FEATURES:
@@ -44,13 +45,14 @@ def chosen(
 
 
 def about_labels(features: pd.DataFrame, named: Sequence[str]) -> list[str]:
-    """`named` are those that the user has said are labels."""
+    """Notes on the columns of labels, but for the `named` ones, and on labels that are spelt almost alike."""
     levels = {name: cells.cat.categories for name, cells in features.select_dtypes("category").items()}
     sizes = [f"{name!r} ({len(own):,})" for name, own in levels.items() if name not in named]
     notes = [f"Took as labels: {listed(sizes, 12)}"] if sizes else []
     for name, own in levels.items():
         alike = own.map(spelling)
-        if len(twins := own[alike.isin(alike[alike.duplicated()][:1])]):
+        twins = own[alike.isin(alike[alike.duplicated()][:1])]
+        if len(twins):
             notes.append(
                 f"{name!r} has labels that are spelt almost alike, and are kept apart: {listed(map(repr, twins))}"
             )
@@ -58,7 +60,7 @@ def about_labels(features: pd.DataFrame, named: Sequence[str]) -> list[str]:
 
 
 def _is_number(found: Sequence[Table], name: str) -> bool:
-    """As the longest table that has anything in the column says."""
+    """Whether the column holds numbers, in the longest table that has anything in it."""
     each = [table.find(name, "features") for table in found]
     telling = [(len(one.cells), "number" if typed_unit(one) else one.kind) for one in each if one.kind != "empty"]
     return max(telling, default=(0, "number"), key=lambda one: (one[1] != "marker", one[0]))[1] == "number"

@@ -24,6 +24,7 @@ RULES = {
 
 
 def write(path: Path, info: Info, tables: Tables) -> None:
+    """Writes the report of a regression from its `run.json` and its tables."""
     board, sites = tables["leaderboard"], tables.get("sites")
     at = list(board["name"]).index(info["best"])
     render(
@@ -49,11 +50,13 @@ def write(path: Path, info: Info, tables: Tables) -> None:
 
 
 def summary(info: Info, tables: Tables) -> list[Any]:
+    """The lines and the table that the terminal shows."""
     warnings = [f"Warning: {warning}" for warning in info["warnings"]]
     return [setup(info), table(tables["leaderboard"]), " ".join(answer(info, tables)), *warnings]
 
 
 def setup(info: Info) -> str:
+    """One line on the table's size and how it was split."""
     size = f"{counted(info['rows'], 'row')}, {counted(len(info['features']), 'feature')}"
     order = f" of {info['time']!r}" if info["split"] == "time" and info["time"] else ""
     mode = f"; {info['mode']}" if info["mode"] else ""
@@ -103,6 +106,7 @@ def table(board: pd.DataFrame) -> dict[str, Any]:
 
 
 def spread(row: Mapping[str, Any], key: str) -> str:
+    """The mean of the measure `key` in a leaderboard's row, with its standard deviation, as text."""
     mean, deviation = row[key], row[f"{key}_std"]
     if not np.isfinite(mean):
         return ""
@@ -112,6 +116,7 @@ def spread(row: Mapping[str, Any], key: str) -> str:
 
 
 def errors(board: pd.DataFrame) -> Chart | None:
+    """A chart of each model's RMSE; None for a single model."""
     if len(board) == 1:
         return None
     low, high = (board["rmse"] + sign * board["rmse_std"] for sign in (-1, 1))
@@ -129,6 +134,7 @@ def errors(board: pd.DataFrame) -> Chart | None:
 
 
 def curve(facts: Mapping[str, Any], title: str = "Error by number of columns") -> Chart | None:
+    """A chart of the selector's error by the number of columns kept; None without one."""
     if not facts.get("curve"):
         return None
     counts, rmse = zip(*sorted(facts["curve"]), strict=True)

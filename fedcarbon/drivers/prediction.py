@@ -21,6 +21,7 @@ SHOWN = 10  # rows, on the terminal
 
 
 def predict(settings: PredictSettings, frame: pd.DataFrame | None) -> Regression:
+    """Applies a saved model to the frame, or else to the files in the settings, and writes the predictions."""
     model, data, key = SavedModel.load(Path(settings.run).expanduser()), settings.data, "the model needs its features"
     data = replace(data, empty=data.empty or model.empty)
     notes: list[str] = []
@@ -32,7 +33,8 @@ def predict(settings: PredictSettings, frame: pd.DataFrame | None) -> Regression
     summary: Summary = [f"{model.target} for {counted(len(predicted), 'row')}, by {model.name}"]
     shown = [[str(row), *map(number, values)] for row, *values in predicted.head(SHOWN).itertuples()]
     summary.append({"headings": ["Row", "Predicted", "10%", "90%"], "rows": shown})
-    if (outside := model.outside(features)).any(axis=None):
+    outside = model.outside(features)
+    if outside.any(axis=None):
         predicted["outside_training_range"] = outside.dot(outside.columns + "; ").str.removesuffix("; ").to_numpy()
         if not model.extrapolates:
             summary.append(

@@ -24,7 +24,7 @@ from fedcarbon.storage.paths import last_name
 
 
 def read(settings: TableSettings, frame: pd.DataFrame | None = None, keep_blank: bool = False) -> Examples:
-    """Several tables are stacked. Rows with no target are left out, unless `keep_blank`."""
+    """Reads the frame, or stacks the tables in the settings. Rows with no target are left out, unless `keep_blank`."""
     data = settings.data
     notes: list[str] = []
     found = tables(data, frame, notes)
@@ -32,7 +32,8 @@ def read(settings: TableSettings, frame: pd.DataFrame | None = None, keep_blank:
         raise UserError(f"say which column to model, with target=COLUMN; the table has {_numeric(found)}")
     found = holding(found, [settings.target], "target", data, notes)
     target = found[0].find(settings.target, "target").name
-    if all((cells := table.find(target, "target")).kind == "text" and not typed_unit(cells) for table in found):
+    columns = [table.find(target, "target") for table in found]
+    if all(column.kind == "text" and not typed_unit(column) for column in columns):
         raise UserError(f"target: {target!r} holds text in most rows; choose a column of numbers: {_numeric(found)}")
     found = [_without_total(table, target) for table in found]
     values = np.concatenate([numbers(table, table.find(target, "target")) for table in found])
@@ -42,7 +43,10 @@ def read(settings: TableSettings, frame: pd.DataFrame | None = None, keep_blank:
 
     usable = np.ones(len(values), bool)
     for name, column in ((None if keep_blank else target, values), (site_name, site), (time_name, time)):
-        if name and column is not None and (blank := pd.isna(column) & usable).any():
+        if not name or column is None:
+            continue
+        blank = pd.isna(column) & usable
+        if blank.any():
             notes.append(f"Left out {counted(int(blank.sum()), 'row')} where {name!r} is blank: {_rows(found, blank)}")
             usable &= ~blank
     features = stacked(found, names, labels, settings.features_key)
@@ -58,7 +62,7 @@ def _numeric(found: list[Table]) -> str:
 
 
 def _without_total(table: Table, target: str) -> Table:
-    """A spreadsheet's last row often sums the others."""
+    """The table without its last row, if that is called a total and sums the others."""
     column = table.find(target, "target")
     texts = [other.cells[-1].as_py() for other in table.columns.values()]
     if len(table) < 3 or not any(map(TOTAL.fullmatch, texts)):
@@ -81,10 +85,12 @@ def _times(found: list[Table], data: DataSettings, target: str, notes: list[str]
         return None, None
     name, pieces = each[0][0].name, [row_times(table, parts, data) for table, parts in zip(found, each, strict=True)]
     time = np.concatenate([wall - np.nan_to_num(offset).astype("timedelta64[s]") for wall, offset, _ in pieces])
+    count = len(np.unique(time))
     if data.time is None and 2 * np.isnat(time).sum() > len(time):
         notes.append(f"Did not take {name!r} as the time, since it is mostly blank")
-    elif data.time is None and (count := len(np.unique(time))) < FEWEST_TIMES:
-        notes.extend([f"Did not take {name!r} as the time, since it has only {count} values"] * (count > 1))
+    elif data.time is None and count < FEWEST_TIMES:
+        if count > 1:
+            notes.append(f"Did not take {name!r} as the time, since it has only {count} values")
     else:
         return name, time
     return None, None

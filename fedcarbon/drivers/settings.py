@@ -33,6 +33,8 @@ class TableSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class RegressSettings(TableSettings, Machines):
+    """The settings of `regress`. docs/drivers.md describes each."""
+
     models: Names = ()  # entries of conf/regressor, or `all`; by default a quick, strong few
     regressor: dict[str, dict[str, Any]] = field(default_factory=dict)  # options, by entry
     rows: Annotated[int, Field(ge=10)] | None = None  # a sample of at most this many is used
@@ -58,15 +60,19 @@ class RegressSettings(TableSettings, Machines):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictSettings:
+    """The settings of `predict`. `run` is the folder that `regress` wrote."""
+
     run: str
     data: DataSettings = field(default_factory=DataSettings)
     output: str | None = None
 
 
 def parse(tree: Tree) -> RegressSettings:
+    """Checks the user's keys for `regress`, and refuses any that would do nothing."""
     tree = dict(tree)
     for needed, keys in _NEEDS.items():
-        if idle := [key for key in keys if tree.get(key) is not None and not tree.get(needed)]:
+        idle = [key for key in keys if tree.get(key) is not None and not tree.get(needed)]
+        if idle:
             raise UserError(f"{idle[0]}= does nothing without {needed}=; set {needed}= too, or leave it out")
     for group in GROUPS:
         given = tree.pop(group, None)
@@ -78,14 +84,15 @@ def parse(tree: Tree) -> RegressSettings:
     for name in {*settings.models, *settings.regressor} - {"all"}:
         catalog.entry("regressor", name)
     for group in GROUPS:
-        if choice := getattr(settings, group):
+        choice = getattr(settings, group)
+        if choice:
             catalog.entry(group, choice.name)
     return settings
 
 
 def resolved(settings: RegressSettings) -> Tree:
-    """The tree that `parse` takes."""
-    choices = {group: choice for group in GROUPS if (choice := getattr(settings, group))}
+    """The settings as the tree that `parse` takes, with every default written out."""
+    choices = {group: getattr(settings, group) for group in GROUPS if getattr(settings, group)}
     tree = asdict(settings) | {group: {"name": choice.name, **choice.options} for group, choice in choices.items()}
     idle = {key for needed, keys in _NEEDS.items() for key in keys if not tree[needed]}
     return {key: value for key, value in tree.items() if key not in idle}

@@ -22,6 +22,7 @@ class Split(NamedTuple):
 
 
 def rule_of(examples: Examples, settings: RegressSettings) -> Rule:
+    """How the rows are split: as `split=` says, else in time order if they have times, else by groups."""
     return settings.split or ("grouped" if examples.time is None else "time")
 
 
@@ -35,6 +36,7 @@ def units(examples: Examples, rule: Rule) -> Array:
 
 
 def outer(examples: Examples, settings: RegressSettings) -> list[Split]:
+    """The splits into training and test rows on which the models are scored."""
     rule = rule_of(examples, settings)
     unit = units(examples, rule)
     count, splits = int(unit.max()) + 1, settings.splits or (3 if rule == "time" else 5)

@@ -114,3 +114,23 @@ def test_the_user_can_have_all_parts_added(read):
 def test_two_years_are_enough_where_the_sum_is_exact(read):
     text = "sector,2021,2022\nEnergy,30.5,33.7\nPower,10.2,12.1\nRoads,20.3,21.6\nWaste,5.5,6.5\n"
     assert read(text).sites[0].values.tolist() == pytest.approx([36, 40.2])
+
+
+def test_one_site_may_have_more_parts_than_years(read):
+    leaves = walks(60, 0, 30)
+    parts = {f"leaf {at}": leaf for at, leaf in enumerate(leaves)}
+    for size in (5, 20, 60):
+        parts |= {f"group {size} {at}": group.sum(axis=0) for at, group in enumerate(np.split(leaves, 60 // size))}
+    assert_totals(read(table({"Peru": parts})), {"Peru": leaves.sum(axis=0)})
+
+
+def test_a_subtotal_is_found_though_most_sites_lack_its_breakdown(read):
+    sites, totals = {}, {}
+    for site in range(12):
+        leaves = walks(7, site)
+        parts = {"Energy": leaves[:4].sum(axis=0)} | dict(zip("abcdefg", leaves, strict=True))
+        sites[f"S{site}"] = {
+            name: part for name, part in parts.items() if site % 3 == 0 or name not in "abcd"[site % 2 :]
+        }
+        totals[f"S{site}"] = leaves.sum(axis=0)
+    assert_totals(read(table(sites)), totals)

@@ -39,9 +39,11 @@ def name_after_files(pieces: list[Records], notes: list[str]) -> list[Records]:
 
 
 def unify_names(records: Records, rename: Mapping[str, str], notes: list[str]) -> Records:
+    """Applies `data.rename`, and gives each site and part one spelling of its name."""
     wanted = {identity(old): label(new) for old, new in rename.items()}
-    renamed = {name: wanted[key] for name in records.site.categories if (key := identity(name)) in wanted}
-    if idle := [old for old in rename if identity(old) not in map(identity, renamed)]:
+    renamed = {name: wanted[identity(name)] for name in records.site.categories if identity(name) in wanted}
+    idle = [old for old in rename if identity(old) not in map(identity, renamed)]
+    if idle:
         notes.append(f"data.rename: no site is called {listed(idle)}")
     site = _relabelled(records.site, renamed)
     site = _merged(site, identity, records.part, records, notes)

@@ -122,13 +122,33 @@ def _path(name: str) -> tuple[str, ...]:
 def _add_by_figures(inside: dict[int, set[int]], names: list[str], rows: np.ndarray) -> None:
     place, values = rounding(rows), np.nan_to_num(rows)
     digits = next((count for count in (3, 4) if all(float(f"{one:.{count}g}") == one for one in values.flat[:2000])), 9)
-    for whole in np.argsort(np.abs(values).sum(axis=0), kind="stable"):
-        sample = values[_evenly(np.flatnonzero(values[:, whole]), _ROWS)]
-        target, is_named = sample[:, whole], is_named_total(names[whole])
-        if whole in inside and _adds_up(target, sample, _outermost(inside, whole), place):
+    share = max(_TOLERANCE, 10.0 ** (1 - digits))
+    counts = np.count_nonzero(~np.isnan(rows), axis=1)
+    for whole in np.argsort(np.abs(values).sum(axis=0), kind="stable").tolist():
+        given = np.flatnonzero(values[:, whole])
+        if not len(given):
             continue
-        share = _NAMED_TOLERANCE if is_named else max(_TOLERANCE, 10.0 ** (1 - digits))
-        candidates = _candidates(sample, whole, _holders(inside, whole))
+        # Sites that give only some of the breakdown can hide it, so the fullest rows get a search of their own.
+        fullest = given[counts[given] >= np.quantile(counts[given], _AGREEING)]
+        for steps in (given, fullest) if len(fullest) < len(given) else (given,):
+            sample = values[_evenly(steps, _ROWS)]
+            members = _members(sample, whole, inside, is_named_total(names[whole]), place, share)
+            if members:
+                inside.setdefault(whole, set()).update(members)
+                break
+
+
+def _members(
+    sample: np.ndarray, whole: int, inside: dict[int, set[int]], is_named: bool, place: float, share: float
+) -> list[int]:
+    """The parts that add up to `whole` in the sample (rows, parts), to within `place` and `share`; or none."""
+    target, share = sample[:, whole], _NAMED_TOLERANCE if is_named else share
+    if whole in inside and _adds_up(target, sample, _outermost(inside, whole), place):
+        return _outermost(inside, whole)
+    every = _candidates(sample, whole, _holders(inside, whole))
+    # Subtotals mostly nest, and then those found so far stand for their members.
+    outer = np.setdiff1d(every, [member for other in every for member in inside.get(other, ())])
+    for candidates in (outer, every) if len(outer) < len(every) else (every,):
         if len(candidates) < (1 if is_named or inside else 2):
             continue
         members = candidates[_summands(target, sample[:, candidates], place)]
@@ -138,7 +158,8 @@ def _add_by_figures(inside: dict[int, set[int]], names: list[str], rows: np.ndar
         largest = members[np.abs(sample[:, members]).sum(axis=0).argmax()]
         is_twin = largest not in inside and _adds_up(target, sample, [largest], place, share)
         if is_named or (not is_twin and _is_beyond_chance(target, sample[:, members], place, len(candidates))):
-            inside.setdefault(int(whole), set()).update(members.tolist())
+            return members.tolist()
+    return []
 
 
 def _outermost(inside: dict[int, set[int]], whole: int) -> list[int]:
@@ -155,8 +176,6 @@ def _holders(inside: dict[int, set[int]], part: int) -> list[int]:
 
 def _candidates(sample: np.ndarray, whole: int, holders: list[int]) -> np.ndarray:
     """The parts that are small enough to lie within `whole`; none if all of them together fall short of it."""
-    if not len(sample):
-        return np.zeros(0, int)
     target, removals = sample[:, whole], -sample.clip(max=0).sum(axis=1)
     fits = (sample <= ((1 + _NAMED_TOLERANCE) * np.abs(target) + removals)[:, None]).mean(axis=0) >= _AGREEING
     fits &= sample.any(axis=0)

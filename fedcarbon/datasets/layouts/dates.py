@@ -218,7 +218,8 @@ def _first_match(texts: np.ndarray, formats: tuple[str, ...]) -> np.ndarray:
     days = np.full(len(texts), np.datetime64("NaT"), dtype=SECONDS)
     usable = (texts != "") & (texts != "now") & (texts != "today")  # pandas reads these words in any format
     for pattern in formats:
-        if (left := np.isnat(days) & usable).any():
+        left = np.isnat(days) & usable
+        if left.any():
             days[left] = pd.to_datetime(texts[left], format=pattern, errors="coerce").to_numpy()
     return days
 

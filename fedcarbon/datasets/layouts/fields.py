@@ -37,7 +37,7 @@ _LETTERS = re.compile(r"^(m|q|w|h|he|hh|hr|hour|p|sp|period|week|quarter)[ _]?(?
 def field_of(column: Column) -> str | None:
     """Which field of a time the column holds, by its name or its cells: one of `_NAMES`, "clock", or None."""
     cells = column.sample
-    if 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in cells) > len(cells):
+    if column.kind == "text" and 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in cells) > len(cells):
         return "clock"
     if not cells:
         return None

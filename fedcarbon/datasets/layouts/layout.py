@@ -108,7 +108,7 @@ def _value_candidates(free: list[Column], table: Table) -> list[Column]:
     if plain:
         return plain
     numeric = [column for column in free if column.kind == "number" and not column.is_counter]
-    numeric = [c for c in numeric if not field_of(c) and not TIME_NAME.fullmatch(words(c.name))]
+    numeric = [c for c in numeric if field_of(c) in (None, "period") and not TIME_NAME.fullmatch(words(c.name))]
     numeric = [column for column in numeric if words(column.name) not in ("decimal date", "decimal year")]
     if not numeric:
         raise UnusableTable(f"{table.name} has no values in {listed(table.columns)}; name the column with data.value")

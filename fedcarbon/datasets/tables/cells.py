@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, time
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -42,6 +43,7 @@ _DATE = re.compile(
 )
 
 
+@lru_cache(maxsize=2**14)  # the same samples are judged by several steps
 def kind(cell: str) -> Kind:
     """What a trimmed cell holds, by its look alone."""
     if not cell:

@@ -22,6 +22,8 @@ OVERHEAD = 2000  # rows that take as long as the messages of one participant
 
 @dataclass(frozen=True)
 class SiteRows:
+    """One site's share of a split."""
+
     training: Examples
     test: Examples
 

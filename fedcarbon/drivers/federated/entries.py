@@ -14,12 +14,15 @@ from fedcarbon.job import Choice
 
 
 def federated(name: str, given: dict[str, Any] | None, privacy: Choice) -> Choice | Refusal:
-    if not (counterpart := _counterpart(name)):
+    """The federated counterpart of the regressor `name` with the `given` options, or why it has none."""
+    counterpart = _counterpart(name)
+    if not counterpart:
         able = ", ".join(filter(_counterpart, catalog.entries("regressor")))
         return Refusal(name, f"it cannot be fitted from what sites share; with mode=, choose from {able}")
     kind, options = catalog.kind(GROUP, counterpart), Entry.named(name, given).options
     known = [field.name for field in fields(kind) if field.name != "stands_for"]
-    if unknown := [key for key in options if key not in known]:
+    unknown = [key for key in options if key not in known]
+    if unknown:
         raise UserError(f"regressor.{name}.{unknown[0]} does not apply with mode=; {choices(unknown[0], known)}")
     validate(kind, options | {"stands_for": ()}, f"regressor.{name}.")
     if kind.unmasked and privacy_of(privacy).hides_sites:

@@ -21,6 +21,7 @@ def unit(pooled: bool, task: TableTask, results: Results) -> Number:
 
 
 def sums(actual: Array, predicted: Array, unit: Number) -> Array:
+    """The seven sums over a site's test rows from which the pooled scores follow. `unit` scales the target."""
     misses, values, zero = np.abs(actual - predicted), (actual - unit.centre) / unit.scale, actual == 0
     relative = misses / np.where(zero, np.inf, np.abs(actual))
     return np.sum(

@@ -22,6 +22,8 @@ LEAST_SHARE, LEAST = 1e-12, 1e-7
 
 @dataclass(frozen=True, kw_only=True)
 class LeastSquares(TableModel):
+    """Linear regression, with the ridge penalty `alpha`, from the sum of the sites' Gram matrices."""
+
     alpha: Strength = 0.0
 
     def own_stages(self, task: TableTask) -> tuple[Stage, ...]:
@@ -35,6 +37,7 @@ class LeastSquares(TableModel):
 
 
 def gram(rows: EncodedRows) -> Arrays:
+    """The products Z'Z of a site's rows, where Z has a column of ones, the features and the target."""
     z = np.column_stack([np.ones(len(rows.y)), rows.x, rows.y])
     return {GRAM: z.T @ z}
 

@@ -28,6 +28,8 @@ from fedcarbon.state import digest
 
 @dataclass(frozen=True)
 class Simulated:
+    """One federated model as a simulation trained and scored it."""
+
     algorithm: Algorithm
     sites: dict[str, SiteRows]
     outcome: TableOutcome
@@ -82,9 +84,11 @@ class Simulated:
             notes.append(
                 f"{listed(small)}: fewer than {fewest} training rows (fewest_rows), so nothing was learnt there"
             )
-        if unscored := sum(len(rows.test) for rows in self.sites.values()) - self.scored:
+        unscored = sum(len(rows.test) for rows in self.sites.values()) - self.scored
+        if unscored:
             notes.append(f"{counted(unscored, 'test row')} not in the scores, at sites with too few rows (fewest_rows)")
-        if others := _not_countries([*self.sites]):
+        others = _not_countries([*self.sites])
+        if others:
             notes.append(
                 f"{listed(others)}: not known as countries, yet trained as sites; leave totals out with data.without"
             )

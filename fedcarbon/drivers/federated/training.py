@@ -28,6 +28,7 @@ from fedcarbon.simulation.workers import Worker, started
 
 @contextmanager
 def trainer(settings: RegressSettings) -> Iterator[Trainer]:
+    """The function that trains models across the sites, with simulated workers that live as long as the context."""
     for key in ("selector", "tuner"):
         if getattr(settings, key):
             raise UserError(f"{key}= needs all the rows in one place, and mode= keeps them apart; leave one out")
@@ -92,7 +93,8 @@ def _dealt(training: Examples, test: Examples | None) -> dict[str, SiteRows]:
         raise UserError("mode= needs to know whose each row is; name the column with data.site=")
     halves = training, training.take(np.arange(0)) if test is None else test
     places = [pd.Series(half.site).groupby(half.site).indices for half in halves]
-    if len(names := sorted({*places[0], *places[1]})) > MAX_SITES:
+    names = sorted({*places[0], *places[1]})
+    if len(names) > MAX_SITES:
         raise UserError(
             f"data.site has {len(names):,} values, above the limit of {MAX_SITES:,}; choose a coarser column"
         )

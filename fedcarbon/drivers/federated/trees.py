@@ -41,6 +41,8 @@ class _Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class FederatedTrees(TableModel):
+    """Boosted trees whose splits the sites propose, and whose leaves come from their summed residuals."""
+
     unmasked = "the splits that each site proposes"
 
     exchanges: Annotated[int, Field(ge=3, le=1000)] = 30

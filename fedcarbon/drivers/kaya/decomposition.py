@@ -40,7 +40,8 @@ def decompose(
         fix = f"those run from {have.min()} to {have.max()}" if len(have) else "no year has that"
         fix = f"in {_places(keys[short])} {absent}" if short.any() else f"{fix}, so check start, end and factors"
         raise UserError(f"a decomposition needs {ends} with {_USABLE}; {fix}")
-    if missing := [site for site in levels.index.unique("site") if site not in sites]:
+    missing = [site for site in levels.index.unique("site") if site not in sites]
+    if missing:
         notes.append(f"Left out {listed(missing)}: both ends of the period need {_USABLE}")
     odd = ~sound & levels.notna().all(axis=1).to_numpy()
     for marked, reason in (short, absent), (odd, f"a year needs {_USABLE}"):

@@ -18,7 +18,8 @@ def denominators(names: Sequence[str], given: Mapping[str, str] | None, notes: l
     """The columns that are already divided by an earlier one: those `given`, or else those whose names say so."""
     found = {}
     for at, name in enumerate(names):
-        if given is not None or not (match := _PER.search(name.casefold())):
+        match = _PER.search(name.casefold())
+        if given is not None or not match:
             continue
         below = match[1] or match[2]
         earlier = [
@@ -68,4 +69,5 @@ def chain(
 
 
 def without_per(name: str) -> str:
+    """A column's name without a divisor such as "per capita"."""
     return re.sub(_PER.pattern, "", name, flags=re.IGNORECASE).strip() or name

@@ -60,7 +60,8 @@ def _answer(sites: Sites, target: str) -> list[str]:
         f"{target} rose at {sum(rows.iloc[-1, 0] > rows.iloc[0, 0] for _, rows in sites):,} of {len(ends):,} sites."
     )
     for way, signed in ("push up", ends), ("pull down", -ends):
-        if len(counts := signed[signed.max(axis=1) > 0].idxmax(axis=1).value_counts()):
+        counts = signed[signed.max(axis=1) > 0].idxmax(axis=1).value_counts()
+        if len(counts):
             overall += f" The largest {way} was most often \u201c{counts.index[0]}\u201d (at {counts.iloc[0]:,})."
     return [overall, words]
 

@@ -9,6 +9,8 @@ from fedcarbon.job import Names
 
 @dataclass(frozen=True, kw_only=True)
 class KayaSettings:
+    """The settings of `kaya`. docs/drivers.md describes each."""
+
     data: DataSettings = field(default_factory=DataSettings)
     target: Name | None = None
     factors: Names = ()  # in the order of the identity, such as population, GDP, energy

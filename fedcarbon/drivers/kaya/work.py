@@ -23,12 +23,14 @@ class _Factors(TableSettings):
 
 
 def kaya(settings: KayaSettings, frame: pd.DataFrame | None) -> Run:
+    """Splits each site's change in the target among the factors, and writes the folder with the effects."""
     parts = (settings.data.part,) if settings.data.part else ()
     data = annual.located(TableSettings(data=settings.data, target=settings.target), frame)
     wanted = _Factors(data=data, target=settings.target, features=(*settings.factors, *parts), categories=parts)
     examples = reading.read(wanted, frame, keep_blank=True)
     table = annual.by_year(examples, _APART, examples.features.columns[-1] if parts else None)
-    if texts := [*table.select_dtypes(exclude=float)]:
+    texts = [*table.select_dtypes(exclude=float)]
+    if texts:
         raise UserError(f"factors: {texts[0]!r} holds names and not numbers; leave it out")
 
     notes = [*examples.notes]

@@ -25,6 +25,8 @@ ROWS_PER_LEAF = 150
 
 
 class BoostedLinear(FormulaRegressor):
+    """A ridge regression whose slope varies with the features, plus `trees` boosted trees on its residuals."""
+
     def __init__(self, trees: int = 200, learning_rate: float = 0.1, bend: float = 4.0, random_state: int = 0) -> None:
         """The loss turns linear at `bend` median residuals."""
         self.trees, self.learning_rate, self.bend, self.random_state = trees, learning_rate, bend, random_state

@@ -15,6 +15,8 @@ from fedcarbon.state import Array
 
 
 class DeepForest(FormulaRegressor):
+    """Layers of forests, each of which also sees the predictions of the layer before."""
+
     def __init__(
         self,
         forests: int = 2,

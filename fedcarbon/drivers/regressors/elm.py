@@ -7,6 +7,8 @@ from fedcarbon.state import Array
 
 
 class Elm(FormulaRegressor):
+    """A ridge regression on `hidden` random tanh units, whose weights are drawn with the scale `gain`."""
+
     def __init__(self, hidden: int = 400, gain: float = 1.0, penalty: float = 0.01, random_state: int = 0) -> None:
         self.hidden, self.gain, self.penalty, self.random_state = hidden, gain, penalty, random_state
 

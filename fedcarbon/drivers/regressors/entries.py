@@ -45,7 +45,8 @@ class Entry:
         """A new estimator with the entry's options, and then the `tuned` ones."""
         estimator = catalog.kind("regressor", self.name)()
         known, stored = estimator.get_params(), catalog.entry("regressor", self.name)
-        if unknown := [key for key in self.options if key not in known and key not in stored]:
+        unknown = [key for key in self.options if key not in known and key not in stored]
+        if unknown:
             raise UserError(f"unknown key 'regressor.{self.name}.{unknown[0]}'; {choices(unknown[0], known)}")
         seeded = {"random_state": seed} if "random_state" in known else {}
         return estimator.set_params(**seeded | self.options | tuned)

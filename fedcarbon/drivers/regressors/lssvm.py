@@ -7,6 +7,8 @@ from fedcarbon.state import Array
 
 
 class Lssvm(FormulaRegressor):
+    """The least-squares support vector machine, with a Gaussian kernel. It keeps every training row."""
+
     def __init__(self, c: float = 100.0, gamma: float = 0.1) -> None:
         """`gamma` is divided by the sum of the columns' variances."""
         self.c, self.gamma = c, gamma

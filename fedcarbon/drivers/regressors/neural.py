@@ -16,6 +16,8 @@ FEWEST_BATCHES = 10  # in an epoch: a small table is gone through several times
 
 
 class NeuralRegressor(FormulaRegressor):
+    """A small network for tables. `body` is its kind, and `sizes` are the widths of its layers."""
+
     def __init__(
         self,
         body: Body = "dense",

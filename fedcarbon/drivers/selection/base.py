@@ -15,6 +15,8 @@ Curve = dict[int, float]  # the validation RMSE, by the number of columns
 
 @dataclass(frozen=True)
 class Rows:
+    """The encoded training rows that a selector works on."""
+
     x: Array  # (rows, columns)
     y: Array
     seed: int = 0
@@ -37,6 +39,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Selection:
+    """The columns that a selector keeps, or the components that it makes of them."""
+
     scores: Array  # for each column; higher is better
     support: Array  # whether each column is used
     curve: Curve = field(default_factory=dict)
@@ -48,6 +52,8 @@ class Selection:
 
 
 class Method(Protocol):
+    """A way to choose columns. Each entry of `conf/selector` is one."""
+
     def select(self, rows: Rows) -> Selection: ...
 
 

@@ -14,6 +14,8 @@ from fedcarbon.drivers.selection.base import Rows, Selection
 
 @dataclass(frozen=True)
 class Principal:
+    """Replaces the columns by their principal components."""
+
     keep: PositiveInt | None = None
     variance: Annotated[float, Field(gt=0, lt=1)] = 0.95  # the share to explain, unless `keep` is given
 

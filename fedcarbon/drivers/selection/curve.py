@@ -24,6 +24,8 @@ def _named(given: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Ranking(ByCurve, ABC):
+    """A selector that scores each column, and keeps as many of the best as the regressor `judge` gains by."""
+
     judge: Annotated[dict[str, Any], BeforeValidator(_named)] = field(default_factory=_QUICK_TREES.copy)
 
     @abstractmethod
@@ -33,7 +35,8 @@ class Ranking(ByCurve, ABC):
     def sizes(self, columns: int) -> list[int]:
         """From all the columns down to one: by about a third at a time, and one by one from eight."""
         sizes = [columns]
-        while (last := sizes[-1]) > 1:
+        while sizes[-1] > 1:
+            last = sizes[-1]
             sizes.append(max(8, round(last * 0.7)) if last > 8 else last - 1)
         return sorted({*sizes, min(self.keep or 1, columns)}, reverse=True)
 
@@ -49,7 +52,8 @@ class Ranking(ByCurve, ABC):
 
     def _error(self, train: Rows, test: Rows, columns: Array) -> float:
         options = dict(self.judge)
-        judge = Entry.named(name := str(options.pop("name")), options).estimator(train.seed)
+        name = str(options.pop("name"))
+        judge = Entry.named(name, options).estimator(train.seed)
         try:
             return root_mean_squared_error(test.y, judge.fit(train.x[:, columns], train.y).predict(test.x[:, columns]))
         except (ValueError, TypeError) as error:

@@ -34,6 +34,8 @@ class Elimination(Ranking):
 
 @dataclass(frozen=True)
 class ByForest(Elimination):
+    """Recursive elimination by a random forest's importances."""
+
     trees: Annotated[int, Field(ge=1, le=10_000)] = 24
 
     def importances(self, rows: Rows) -> Array:

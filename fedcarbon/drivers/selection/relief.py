@@ -20,6 +20,8 @@ from fedcarbon.state import Array
 
 @dataclass(frozen=True)
 class Relief(Ranking):
+    """Ranks columns by RReliefF: how much they differ between neighbouring rows whose targets differ."""
+
     neighbours: PositiveInt = 10  # which weigh the same
     sample: Sample = 2000  # rows
 

@@ -17,6 +17,8 @@ ALPHA = 0.01  # a slight ridge on standardised columns, since a label's levels a
 
 @dataclass(frozen=True)
 class Forward(ByCurve):
+    """Adds one column at a time, the one that lowers a linear model's validation error most."""
+
     def select(self, rows: Rows) -> Selection:
         order, errors = _walk([_Growing(*fold) for fold in _factors(rows)], rows.x.shape[1])
         curve = dict(enumerate(errors, start=1))
@@ -25,6 +27,8 @@ class Forward(ByCurve):
 
 @dataclass(frozen=True)
 class Backward(ByCurve):
+    """Starts with all columns and drops one at a time, the one that a linear model misses least."""
+
     def select(self, rows: Rows) -> Selection:
         folds = [_Shrinking(*fold) for fold in _factors(rows)]
         whole = float(np.mean([np.linalg.norm(fold.residual) for fold in folds]))

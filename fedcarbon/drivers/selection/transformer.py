@@ -16,6 +16,7 @@ from fedcarbon.state import Array
 
 
 def selector(choice: Choice, seed: int, cv: Any, time: Array | None = None, site: Array | None = None) -> "Selector":
+    """The chosen entry of `conf/selector` as a scikit-learn transformer, which validates on the folds `cv`."""
     return Selector(catalog.build("selector", choice), cv, time, site, seed)
 
 

@@ -79,7 +79,8 @@ def _shown(case: Any, rows: pd.DataFrame, total: Evaluation) -> dict[str, Any]:
     picks = total.by_split.loc[total.by_split["name"] == row["name"], "model"].value_counts()
     who = ", ".join(f"{name} in {count}" if picks.sum() > 1 else str(name) for name, count in picks.items())
     verdict = f"On {case}, the model chosen within the training rows ({who}) has a MAPE of {row['mape']:.2f}%."
-    if len(published := own.get("published_mape", pd.Series()).dropna()):
+    published = own.get("published_mape", pd.Series()).dropna()
+    if len(published):
         verdict += f" The published best is {published.min():g}%."
     errors = rows.pivot(index="name", columns="target", values="mape").loc[own["name"], rows["target"].unique()]
     return {

@@ -24,6 +24,8 @@ from fedcarbon.report.page import render
 
 @dataclass(frozen=True, kw_only=True)
 class RegressorStudy(TableStudy):
+    """A stored comparison of regressors on one or more tables."""
+
     arms: dict[str, Tree] = field(default_factory=dict)  # further contenders in each case: changes to the settings
 
 
