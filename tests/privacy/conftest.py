@@ -112,6 +112,13 @@ def frame():
     return long[(long.site != "West") | (long.date >= "2021-12-01")]
 
 
+@pytest.fixture(scope="session")
+def two_years():
+    """The same, with enough history before the test window that the three share their calendar."""
+    long = table(NAMES, steps=756, start="2020-03-01", parts=("Power",))
+    return long[(long.site != "West") | (long.date >= "2021-12-01")]
+
+
 @pytest.fixture
 def train(frame, tmp_path):
     numbers = count()

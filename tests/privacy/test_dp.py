@@ -43,8 +43,8 @@ def test_the_reported_epsilon_is_that_of_the_noise_on_the_wire(train, tap):
     assert run.info["privacy"]["epsilon"] == pytest.approx(4, abs=1e-4)
 
 
-def test_every_release_is_noised_for_its_cost_and_the_costs_make_up_the_reported_epsilon(train, tap):
-    run = train(privacy=dp(epsilon=0.5))
+def test_every_release_is_noised_for_its_cost_and_the_costs_make_up_the_reported_epsilon(train, tap, two_years):
+    run = train(two_years, privacy=dp(epsilon=0.5))
     sent = releases(tap, "East")
     assert [type(one.request) for one in sent] == [Compute, Compute, Train, Train, Train]
     for one in sent:
@@ -98,7 +98,7 @@ def test_an_error_does_not_say_what_went_wrong(train, tap, monkeypatch):
     assert not any("123.4" in one.reply for one in tap.of(Compute))
 
 
-def test_a_lost_reply_and_an_interruption_are_replayed_and_charged_once(train, tap, tmp_path):
+def test_a_lost_reply_and_an_interruption_are_replayed_and_charged_once(train, tap, tmp_path, two_years):
     def meddle(heard):
         if heard.site == "East" and isinstance(heard.request, Compute) and len(tap.of(Compute, "East")) == 1:
             return False
@@ -108,8 +108,8 @@ def test_a_lost_reply_and_an_interruption_are_replayed_and_charged_once(train, t
 
     tap.meddle = meddle
     with pytest.raises(KeyboardInterrupt):
-        train(privacy=dp(), output=tmp_path / "again")
-    run = train(privacy=dp(), output=tmp_path / "again")
+        train(two_years, privacy=dp(), output=tmp_path / "again")
+    run = train(two_years, privacy=dp(), output=tmp_path / "again")
     sent = releases(tap, "East")
     assert (len(sent), len({values(one).tobytes() for one in sent})) == (7, 5)
     assert run.info["privacy"]["epsilon"] == pytest.approx(4, abs=1e-4)

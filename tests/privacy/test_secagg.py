@@ -97,11 +97,12 @@ def test_below_the_threshold_no_site_is_asked_for_its_values(train, tap):
     assert "needs 3 sites" in str(run.info["notes"])
 
 
-def test_an_array_that_too_few_sites_hold_is_left_out_of_the_sum(train, tap):
+def test_an_array_that_too_few_sites_hold_is_left_out_of_the_sum(train, tap, two_years):
     """Three sites are old enough to share a calendar, and one of them is lost."""
     tap.meddle = lambda heard: not (heard.site == "East" and isinstance(heard.request, Compute))
-    sums = shared(train(privacy="secagg", model=STATISTICAL)).results
-    assert tap.of(Compute, "North")[0].reply.arrays and not sums["calendar"] and sums["dynamics"]["/sites"] == 3
+    sums = shared(train(two_years, privacy="secagg", model=STATISTICAL)).results
+    offered = [one.reply.arrays for one in tap.of(Compute, "North") if one.request.stage == "calendar"]
+    assert offered[-1] and not sums["calendar"] and sums["dynamics"]["/sites"] == 3
 
 
 def test_a_server_that_is_interrupted_during_a_sum_resumes_to_the_same_bytes(train, tap, tmp_path):
