@@ -11,6 +11,7 @@ from rehearsal.checks import PATIENCE, Failure, check, wait_for
 from rehearsal.machines import FEDCARBON, PORT, SERVER, Command, Machine
 
 WAIT = f"patience={PATIENCE}"  # so that a slow machine's restart is never too late
+KEEP = 3  # updates in each kit, so that a year is long enough to see them pruned
 
 
 class Deployment:
@@ -48,11 +49,13 @@ class Deployment:
         shutil.rmtree(self.server.folder / "new")
 
     def start_server(self) -> None:
+        _keep_few(self.server)
         self.server.service = self.server.deploy("server", "kit=kit")
         self.server.service.until("The server is up")
 
     def start_sites(self, sites: Sequence[Machine], *settings: str) -> None:
         for site in sites:
+            _keep_few(site)
             site.service = site.deploy("site", "kit=kit", *settings)
         for site in sites:
             site.service.until("Connected to")
@@ -101,6 +104,11 @@ class Deployment:
 
     def info(self, run: str) -> dict:
         return json.loads((self.server.kit / "runs" / run / "run.json").read_text())
+
+
+def _keep_few(machine: Machine) -> None:
+    path = machine.kit / "kit.yaml"
+    path.write_text(re.sub(r"(?m)^keep: \d+$", f"keep: {KEEP}", path.read_text()))
 
 
 def _sent(site: Machine) -> dict[str, int]:

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from rehearsal.checks import check, wait_for
-from rehearsal.deployment import WAIT, Deployment
+from rehearsal.deployment import KEEP, WAIT, Deployment
 from rehearsal.machines import Command, Machine, disk_full
 
 MODEL = ["model=elm", "horizon=7"]  # which shares one sum, and so takes few exchanges
 START = pd.Period("2024-12", "M")  # the month of the first run, whose files hold the year up to it
-KEEP = 3
 STEADY, AWAY, KILLED, CRAMPED = range(4)  # the sites, by the faults that they meet
 GROWTH = 1.2  # that a kit or a machine's memory may show from the sixth month to the last
 INCOMPLETE = 3  # the exit status of an update that left a site without a forecast
@@ -62,11 +61,7 @@ class Year:
     def _begin(self) -> None:
         deployment = self.deployment
         for site in deployment.sites:
-            site.service.stop()
             self._publish(site, (START - 11).start_time)
-        for machine in (deployment.server, *deployment.sites):
-            _keep_few(machine)
-        deployment.start_sites(deployment.sites)
         deployment.server.deploy("run", "kit=kit", "output=start", *MODEL).succeed()
 
     def _publish(self, site: Machine, first: pd.Timestamp) -> None:
@@ -117,7 +112,6 @@ class Year:
         for accepting in [site.deploy("roster", "kit=kit", f"accept={fingerprint}") for site in deployment.sites]:
             accepting.succeed()
         self._publish(newcomer, (self.month - 5).start_time)
-        _keep_few(newcomer)
         deployment.sites.append(newcomer)
         deployment.start_sites([newcomer], "data.path=own.csv")
         info = self._expect(self._start(), "a site joins")
@@ -169,8 +163,3 @@ class Year:
         named = [folder for folder in machine.kit.glob("runs/*") if not folder.name.startswith(("update-", "."))]
         files = [path for path in machine.kit.rglob("*") if path.is_file() and not {*path.parents} & {*named}]
         return sum(path.stat().st_size for path in files), machine.memory()
-
-
-def _keep_few(machine: Machine) -> None:
-    path = machine.kit / "kit.yaml"
-    path.write_text(re.sub(r"(?m)^keep: \d+$", f"keep: {KEEP}", path.read_text()))
