@@ -27,6 +27,13 @@ from fedcarbon.deployment.site.intake import own_panel
 SMALL = CLEAR | {"model": {"name": "mlp", "hidden": 4}, "strategy": "scaffold", "horizon": 3, "rounds": 3}
 
 
+@pytest.fixture(autouse=True)
+def without_reports(monkeypatch):
+    """The pages and workbooks would take most of these tests' time, and test_runs.py makes them."""
+    monkeypatch.setattr("fedcarbon.report.run_page.write", lambda *_: {})
+    monkeypatch.setattr("fedcarbon.api.answering.write", lambda *_: None)
+
+
 def hand_out(link, first, stop):
     """Leaves only these days in each site's file."""
     link.hand_out(stop)
