@@ -1,6 +1,5 @@
 """The scenarios of `whatif`: each is a list of events, and an event changes a covariate, a part or a whole site."""
 
-import math
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +10,7 @@ import yaml
 from pydantic import BeforeValidator, FiniteFloat
 
 from fedcarbon.common.errors import UserError
-from fedcarbon.common.validation import Moment, validate
+from fedcarbon.common.validation import Moment, number_or_percent, validate
 from fedcarbon.common.wording import quoted
 from fedcarbon.evaluation.periods import Span
 from fedcarbon.job import Name, Names
@@ -22,16 +21,7 @@ _EXAMPLE = "scenarios={Halved:{part:Power,change:'-50%',start:2024-10-01}}"
 
 
 def _change(given: object) -> str:
-    text = str(given).replace("\u2212", "-").replace(" ", "")
-    try:
-        number = float(text.removesuffix("%"))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError("write a number to add at each step, like -3, or a percentage like '-50%'")
-    if text.endswith("%") and number and text[0] not in "+-":
-        raise ValueError(f"give the change its sign: '-{text}' for a fall, or '+{text}' for a rise")
-    return text
+    return number_or_percent(given, "a number to add at each step, like -3, or a percentage like '-50%'")
 
 
 @dataclass(frozen=True, kw_only=True)

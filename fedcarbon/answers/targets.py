@@ -49,4 +49,4 @@ def track(target: float | str, total: Total, earlier: float | None) -> Track | N
             return None
         target = earlier + abs(earlier) * float(target.removesuffix("%")) / 100
     left = total.weights.sum() or float("nan")
-    return Track(target, total.chance(target), (target - total.observed) / left, total.forecast / left)
+    return Track(target, min(total.chance(target), 1.0), (target - total.observed) / left, total.forecast / left)

@@ -1,5 +1,6 @@
 """Checks settings against their dataclass, and words the first mistake for the user."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields, is_dataclass
 from datetime import datetime
@@ -57,3 +58,17 @@ def _keys(kind: Any, path: list[str]) -> list[str]:
         hint = get_type_hints(kind).get(step, kind)
         kind = next(option for option in (hint, *get_args(hint)) if is_dataclass(option))
     return [field.name for field in fields(kind)]
+
+
+def number_or_percent(given: object, example: str) -> str:
+    """The text of a finite number, or of a percentage with its sign. Otherwise a `ValueError` gives the `example`."""
+    text = str(given).replace("\u2212", "-").replace(" ", "")
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"write {example}")
+    if text.endswith("%") and number and text[0] not in "+-":
+        raise ValueError(f"give the change its sign: '-{text}' for a fall, or '+{text}' for a rise")
+    return text

@@ -95,6 +95,9 @@ def _table(info: Info, found: Scenarios, baseline: Mapping[str, Outlook]) -> tup
         "Unit",
     ]
     used = [at for at in range(len(headings)) if any(row[at] for row in rows)]
+    if len({row[2] for row in rows}) == 1:  # one period, which the heading can name
+        headings[3] = f"Forecast for {rows[0][2]}"
+        used.remove(2)
     return [headings[at] for at in used], [[row[at] for at in used] for row in rows]
 
 

@@ -156,7 +156,7 @@ def joined(names: Iterable[object], most: int = 6) -> str:
 
 def axis(unit: str | None, quantity: str | None = None) -> str:
     """The title of an axis of the data's own values."""
-    return f"{quantity or 'Value'} ({unit or 'no unit given: set data.unit'})"
+    return f"{quantity or 'Value'} ({unit or 'unit: set data.unit'})"
 
 
 def share(count: int, of: int) -> str:
