@@ -76,5 +76,5 @@ class Fault:
                     lie = np.where(
                         (array >= 0).all(axis=tuple(range(1, array.ndim)) or None, keepdims=True), abs(lie), lie
                     )
-                arrays[key] = lie
+                arrays[key] = lie.astype(np.result_type(array, np.float32))  # so that a lie costs no more bytes
         return Contribution(arrays)
