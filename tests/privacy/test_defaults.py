@@ -215,6 +215,7 @@ def test_a_server_that_pretends_to_have_lost_a_site_gets_no_second_sum(deployed,
 def test_sites_that_were_told_different_things_send_no_values(deployed, cheat, kind, change):
     cheat(kind, lambda site, request: request if site == "A" else change(request))
     federation = deployed(FOUR)
-    assert not federation.run(**MLP).info["losses"]
+    # Without validation a round is the first sum. After one that fails, sites begin again from the honest Prepare.
+    assert not federation.run(validation={"share": 0}, **MLP).info["losses"]
     rounds = [one for one in federation.tap.of(Mask | Train) if "round" in one.pending.spec.release]
     assert rounds and not any(isinstance(one.reply, Masked) for one in rounds)

@@ -116,9 +116,10 @@ def test_a_lost_reply_and_an_interruption_are_replayed_and_charged_once(train, t
 
 
 def test_an_update_sends_nothing_once_the_budget_is_spent_and_only_the_rest_if_it_is_raised(
-    train, tap, frame, tmp_path
+    train, tap, two_years, tmp_path
 ):
-    first = train(privacy=dp())
+    frame = two_years
+    first = train(frame, privacy=dp())
     paid = sum(one.pending.spec.cost for one in releases(tap, "East"))
     tap.heard.clear()
     second = fedcarbon.update(first, frame, output=tmp_path / "second", workers=1)
