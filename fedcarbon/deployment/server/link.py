@@ -23,8 +23,8 @@ from fedcarbon.deployment.server.relay import Relay
 
 KEEP_ALIVE = 75  # seconds; longer than any client's, so that none sends a request as its connection is closed
 # What Flower logs as faults though none is: a refused sign-in, which `events` puts more plainly; signing out twice; the
-# last requests of a run that was stopped; and a SuperExec that takes over a second to end.
-_ROUTINE = re.compile(r"activate-node\]|task-token authentication failed|did not terminate within")
+# last requests of a run that was stopped; and a SuperExec that ends in mid-request, or takes over a second.
+_ROUTINE = re.compile(r"activate-node\]|task-token authentication failed|ClientDisconnect|did not terminate within")
 
 
 class _Server(uvicorn.Server):
