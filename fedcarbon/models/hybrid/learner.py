@@ -122,7 +122,7 @@ class HybridLearner(Learner):
 
     def _features(self, results: Results) -> Arrays:
         for site, fitter in self._fitters.items():
-            pooled = release.pooled(self.state.fits[site], results[stages.DYNAMICS])
+            pooled = release.pooled(fitter, self.state.fits[site], results[stages.DYNAMICS])
             statistical = fitter.finish(self.state.fits[site], pooled)
             if any(self._model.corrections(self._task)):
                 self.state.examples[site] = ResidualExamples.of(statistical, fitter.history, self._task)

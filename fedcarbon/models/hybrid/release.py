@@ -62,9 +62,11 @@ def calendar_sums(fitter: Fitter, fit: StatisticalFit, result: Result) -> Arrays
     return sums
 
 
-def pooled(fit: StatisticalFit, result: Result) -> Arrays:
+def pooled(fitter: Fitter, fit: StatisticalFit, result: Result) -> Arrays:
     """The pooled coefficients by component: solved from exact sums, or a noisy mean shrunk towards zero."""
     if COEFFICIENTS in result.variances:
+        if fitter.mature:
+            return {}
         trust = _trust(DYNAMICS[1], result.variances[COEFFICIENTS])
         return dict.fromkeys(fit.components, trust * result[COEFFICIENTS] / DYNAMICS[0])
     found = {}
