@@ -39,7 +39,7 @@ def test_the_test_window_has_no_bearing_and_the_validation_window_has(tune):
         return FRAME.assign(value=FRAME.value.where(FRAME.date < start, noise))
 
     plain, after, within = tune(), tune(spoiled(CUT), "after"), tune(spoiled("2021-06-14"), "within")
-    for name in ("trials.csv", "best.yaml", "report.html"):
+    for name in ("trials.csv", "best.yaml"):  # the report also lists the data's suspect values
         assert (plain.folder / name).read_bytes() == (after.folder / name).read_bytes()
     assert (plain.trials.mape != within.trials.mape).all()
 
@@ -105,7 +105,8 @@ def test_a_trial_cannot_win_by_losing_a_site(tune, monkeypatch):
 def test_zeros_gaps_and_late_sites_do_not_stop_it(tune):
     frame = FRAME[(FRAME.site != "Spain") | (FRAME.date > CUT)]
     frame = frame[(frame.site != "Japan") | ~frame.date.between("2021-06-10", "2021-06-20")]
-    tuned = tune(frame.assign(value=frame.value.where(frame.date != "2021-06-01", 0)), trials=2, validation_start=None)
+    frame = frame.assign(value=frame.value.where(frame.date != "2021-06-01", 0))
+    tuned = tune(frame, trials=2, validation_start=None, data={"screen": False})
     assert tuned.info["metric"] == "mase" and [*tuned.info["best"]["sites"]] == ["France", "Japan"]
     assert any(note.startswith("Spain: no score") for note in tuned.info["notes"])
 
