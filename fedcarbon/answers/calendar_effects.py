@@ -57,7 +57,7 @@ def calendar_effects(timeline: Timeline, now: Array, then: Array) -> dict[str, f
 
 
 def _columns(timeline: Timeline, days: int, extra: int) -> tuple[Array, Array]:
-    """(days + extra, columns) of the season, and of the holidays."""
+    """The calendar's daily columns for the season and for the holidays, each as (days + extra, columns)."""
     series = timeline.series
     if series.frequency != DAILY:
         index = pd.date_range(series.values.index[0].tz_localize(None).normalize(), periods=days)
@@ -68,7 +68,7 @@ def _columns(timeline: Timeline, days: int, extra: int) -> tuple[Array, Array]:
 
 
 def _changes(columns: Array, values: Array) -> tuple[Array, Array]:
-    """From each known day to the next, over the latest years."""
+    """The changes in the columns and in the values from each known day to the next, over the last `YEARS`."""
     known = np.flatnonzero(np.isfinite(values))
     known = known[known >= len(values) - YEARS * 365]
     return np.diff(columns[known], axis=0), np.diff(values[known])

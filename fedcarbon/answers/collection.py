@@ -17,7 +17,7 @@ _UNNAMED = re.compile(r"(obs[_ ])?values?|amount|quantity|total|y|\d*", re.IGNOR
 
 @dataclass(frozen=True)
 class Answers:
-    """It is empty at a deployment's server, which sees no forecast.
+    """A run's answers. They are empty at a deployment's server, which sees no forecast.
 
     Attributes:
         outlooks: The largest first.

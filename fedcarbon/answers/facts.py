@@ -28,7 +28,7 @@ def screened_history(screening: Screening) -> Array:
 
 
 def facts_of(forecaster: Forecaster, screening: Screening, result: ForecastResult, job: Job) -> Facts:
-    """For the `result` of forecasting from the screened series' last step."""
+    """Works out a site's `Facts` for `result`, its forecast from the screened series' last step."""
     history = screened_history(screening)
     timeline = Timeline(screening.series, history, result.band.point.shape[1])
     assert result.sums

@@ -65,7 +65,7 @@ def outlooks(
     wanted: Targets,
     last: bool,
 ) -> list[Outlook]:
-    """One for each of the `results`, the largest first. `last` is as in `leading`."""
+    """An `Outlook` for each of the `results`, the largest first. `last` is as in `leading`."""
     own = targets.by_site(wanted, [result.site for result in results])
     found = [outlook(one, reasons.get(one.site), frequency, own.get(one.site), last) for one in results]
     return sorted(found, key=lambda one: -abs(one.total.total) / (1 if one.total.is_mean else _seconds(one.total)))
@@ -74,7 +74,7 @@ def outlooks(
 def outlook(
     result: ForecastResult, reasons: Reasons | None, frequency: Frequency, target: float | str | None, last: bool
 ) -> Outlook:
-    """For one site's forecast, with its `target` if it has one."""
+    """The `Outlook` of one site's forecast, with its `target` if it has one. `last` is as in `leading`."""
     assert result.sums
     total = leading(result.sums, last)
     against, earlier = (reasons.against, reasons.earlier) if reasons else (None, None)

@@ -22,7 +22,7 @@ def leading(sums: Totals, last: bool) -> Total:
 
 
 def name_of(total: Total, frequency: Frequency) -> str:
-    """Such as "2024", "April 2024" or "1 to 28 April 2024"."""
+    """A total's period in words, such as "2024", "April 2024" or "1 to 28 April 2024"."""
     return dates(total.start, total.stop, frequency) if total.kind == AHEAD else spelled(total.period)
 
 

@@ -43,7 +43,7 @@ def by_site(targets: Targets, names: Collection[str]) -> dict[str, float | str]:
 
 
 def track(target: float | str, total: Total, earlier: float | None) -> Track | None:
-    """`None` if the target is a change, and the `earlier` total that it would be on is not known."""
+    """Sets a total against its target. Returns `None` if that is a change on an `earlier` total that is unknown."""
     if isinstance(target, str):
         if earlier is None:
             return None

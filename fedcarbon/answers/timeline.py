@@ -33,12 +33,12 @@ class Timeline:
 
     @cached_property
     def closed(self) -> Array:
-        """(steps + leads,), marks those that the series never has."""
+        """A mask (steps + leads,) of the steps that the series never has, such as weekends."""
         return closed_steps(self.series, self.horizon)
 
     @property
     def observed(self) -> Span:
-        """All of the history."""
+        """The span of the whole history."""
         return self.steps.span(0, len(self.history) - 1, "")
 
     def weights(self, span: Span) -> Array:

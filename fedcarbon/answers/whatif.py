@@ -43,7 +43,7 @@ def leads_in(event: Event, series: SiteSeries, horizon: int) -> Array:
 
 
 def effect_of(events: Sequence[Event], forecaster: Forecaster, series: SiteSeries, baseline: ForecastResult) -> Effect:
-    """Of the events that apply to the site, in their order.
+    """The joint effect on a site's forecast of the `events`, taken in order. All must apply to the site.
 
     Args:
         series: As the model sees it.

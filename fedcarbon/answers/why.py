@@ -44,12 +44,12 @@ class Reasons:
     parts: dict[str, tuple[float, float, float]] = field(default_factory=dict)
 
     def by_cause(self, total: Total) -> dict[str, float]:
-        """The shares of the change. They add up to it."""
+        """Splits the change to `total` among the causes. The trend takes whatever the others leave."""
         rest = total.total - self.earlier - sum(self.causes.values())
         return {**self.causes, TREND: self.causes.get(TREND, 0.0) + rest}
 
     def by_part(self, total: Total, totals: Mapping[str, Total]) -> dict[str, float]:
-        """The shares of the change. They add up to it. `totals` are the parts' own for the period, if they have any."""
+        """Splits the change to `total` among the parts. `totals` are their own for the period, if they have any."""
         if not self.parts:
             return {}
         earlier, observed, ahead = np.array(list(self.parts.values())).T
@@ -62,7 +62,7 @@ class Reasons:
 def reasons(
     forecaster: Forecaster, screening: Screening, timeline: Timeline, result: ForecastResult, total: Total
 ) -> Reasons | None:
-    """For the change of `total` on the same period in the latest year that has it, or failing that, on the one before.
+    """Explains the change of `total` on the same period of the latest known year, or else on the period before.
 
     Returns:
         `None` if neither is known well enough.
@@ -96,7 +96,7 @@ def reasons(
 
 
 def added(members: Sequence[Reasons | None]) -> Reasons | None:
-    """Those of a group, which is the sum of its `members`, if they are all against the same period."""
+    """The reasons of a group, as the sum of its `members`' reasons; `None` unless all are against one period."""
     known = [one for one in members if one]
     if len(known) < len(members) or len({one.against for one in known}) != 1:
         return None

@@ -225,7 +225,7 @@ def _submit(settings: Tree, earlier: str | None) -> int:
 
 
 def _tell_server(kit: ServerKit) -> None:
-    """A server that is not running reads the kit when it starts."""
+    """Gives the running server the kit's present sites. One that is not running reads them when it starts."""
     from fedcarbon.deployment.server.control import Unreachable, connected
 
     try:
@@ -238,7 +238,7 @@ def _tell_server(kit: ServerKit) -> None:
 
 @contextmanager
 def _progress() -> Iterator[api.Progress]:
-    """A deployed run is long, so a log gets a line for each step where a terminal gets a bar."""
+    """Shows a run's progress: as a bar on a terminal, and otherwise as a line for each step."""
     told = [""]
 
     with display.progress() as bar:

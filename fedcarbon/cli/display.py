@@ -146,6 +146,6 @@ def _console() -> Console:
 
 
 def _printable(text: Any) -> str:
-    """Escapes stand for the letters that the output's encoding lacks, as a pipe's may on Windows."""
+    """The text without control codes, and with escapes for any letters that the output's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     return printable(str(text)).encode(encoding, "backslashreplace").decode(encoding)

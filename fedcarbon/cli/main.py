@@ -16,7 +16,7 @@ _FILE = "start from the settings in a YAML file, such as a saved config.yaml"
 
 
 def program() -> int:
-    """`main` in a process of its own, where collecting garbage while importing, or on the way out, only costs time."""
+    """Runs `main` as a whole process, with little garbage collection, which would only slow its start and end."""
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()
@@ -24,6 +24,7 @@ def program() -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command in `arguments`, by default the process's own, and returns its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         _check_known(arguments, COMMANDS, "command")

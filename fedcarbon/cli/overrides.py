@@ -15,7 +15,10 @@ _STAND_IN = re.compile(r"__name(\d+)__")
 
 
 def tree(arguments: Sequence[str]) -> dict[str, Any]:
-    """`a.b=1` gives {"a": {"b": "1"}}, and `a=x a.b=1` gives {"a": {"name": "x", "b": "1"}}."""
+    """Parses `key=value` arguments into nested settings.
+
+    `a.b=1` gives {"a": {"b": "1"}}, and `a=x a.b=1` gives {"a": {"name": "x", "b": "1"}}.
+    """
     result: dict[str, Any] = {}
     for argument in sorted(arguments, key=lambda argument: argument.partition("=")[0].count(".")):
         key, equals, text = argument.partition("=")
@@ -36,7 +39,10 @@ def tree(arguments: Sequence[str]) -> dict[str, Any]:
 
 
 def _value(key: str, text: str) -> Any:
-    """A plain value stays text until its key's type is known, so that any path or column name can be written as is."""
+    """Parses a list, a mapping, a quoted text or null.
+
+    Any other value stays text until its key's type is known, so that a path or a column name can be written as it is.
+    """
     if text == "null":
         return None
     if not text.startswith(("[", "{", "'", '"')):

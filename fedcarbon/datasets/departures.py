@@ -66,7 +66,7 @@ class Departures:
         self._sizes = _departure(values, self.reference)
 
     def episodes(self, trusted: Array, stake: Array | None = None) -> list[Episode]:
-        """In order of time.
+        """The runs of departing values, in order of time.
 
         Args:
             trusted: Marks the steps that are never doubted.
@@ -149,7 +149,7 @@ class Departures:
 
 
 def _departure(values: Array | float, reference: Array | float) -> Array:
-    """NaN where either is missing or the reference is zero."""
+    """The log of `values` over `reference`, no lower than `-LARGEST`. NaN where either is missing, or over zero."""
     ratio = values / np.where(reference == 0, np.nan, reference)
     return np.log(np.maximum(ratio, np.exp(-LARGEST)))
 

@@ -16,7 +16,7 @@ LARGEST_REVISION = 3.0  # beyond this factor, the unit has changed
 
 
 def extend(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, notes: list[str]) -> SiteSeries:
-    """The new values wherever there are any, and the saved ones elsewhere."""
+    """Lays the `new` series over the `old`. Raises `UserError` if they differ in frequency, unit, size or parts."""
     old, new = old.readings or old, new.readings or new
     _check_alike(old, new)
     new = _with_known_parts(old, new, absent_is_zero, notes)
@@ -61,7 +61,10 @@ def _check_alike(old: SiteSeries, new: SiteSeries) -> None:
 
 
 def _with_known_parts(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, notes: list[str]) -> SiteSeries:
-    """On its own, the new data cannot tell a part that is missing at its start from one that has yet to begin."""
+    """Checks the new series' parts against the old, and blanks its first values while a known part is missing.
+
+    On its own, the new data cannot tell a part that is missing at its start from one that has yet to begin.
+    """
     lost = sorted({*old.parts} - {*new.parts})
     if absent_is_zero and len(new.parts.columns):
         return replace(new, parts=new.parts.assign(**dict.fromkeys(lost, 0.0)))
@@ -78,7 +81,7 @@ def _with_known_parts(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, no
 
 
 def _check_size(old: SiteSeries, new: SiteSeries) -> None:
-    """Data in another unit must not be spliced on. Without times in common, only a far larger jump proves it.
+    """Refuses new data whose size shows another unit. Without times in common, only a far larger jump does.
 
     A few values prove nothing: they may be a slip, or its correction, and the screening holds them in doubt.
     """

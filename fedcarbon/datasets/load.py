@@ -92,7 +92,7 @@ def table_notes(tables: list[Table]) -> list[str]:
 
 
 def _check_covariates(records: Records, settings: DataSettings) -> None:
-    """A covariate may be absent from some tables, but not from all."""
+    """Refuses a covariate that no table has, or that has another role too."""
     both = set(settings.past) & set(settings.future)
     if both:
         raise UserError(f"{listed(sorted(both))} is in both data.past and data.future; keep it in one")

@@ -91,7 +91,7 @@ def _natural_ceiling(series: SiteSeries) -> float | None:
 
 
 def _fine(values: Array) -> bool:
-    """Whether the values take so many levels that a repeated one is no accident."""
+    """Whether any value has a fraction, so that a repeated one is no accident."""
     return bool((values != values.round()).any())
 
 

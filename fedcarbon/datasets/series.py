@@ -60,7 +60,7 @@ class SiteSeries:
         return pd.date_range(index[0], periods=len(index) + extra, freq=index.freq)
 
     def part(self, name: str) -> np.ndarray:
-        """NaN where the total is. A part that has no row where the total has one is zero there."""
+        """A part's values (steps,): NaN where the total is, and zero where only the part is missing."""
         part = np.nan_to_num(self.parts[name].to_numpy()) if name in self.parts else 0.0
         return np.where(np.isnan(self.values.to_numpy()), np.nan, part)
 

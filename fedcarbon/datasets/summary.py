@@ -45,7 +45,7 @@ def gap_notes(panel: Panel) -> list[str]:
 
 
 def _longest_gap(site: SiteSeries) -> tuple[int, pd.Timestamp]:
-    """Its steps, and the last of them."""
+    """The number of steps in the site's longest gap, and the time of its last."""
     observed = np.flatnonzero(site.values.notna())
     lengths = np.diff(observed, prepend=-1) - 1
     return int(lengths.max()), site.values.index[observed[lengths.argmax()] - 1]

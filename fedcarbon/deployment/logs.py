@@ -15,7 +15,7 @@ class _Formatter(logging.Formatter):
         self._machine = machine
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        """A message can quote what another machine sent, which must not pass for a line of its own."""
+        """Formats an event as one line, so that text from another machine cannot pass for a further event."""
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         return printable(f"{moment} {record.levelname} {self._machine}: {record.message}")
 

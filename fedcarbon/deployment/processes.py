@@ -48,7 +48,7 @@ def tethered(
 
 @contextmanager
 def until_stopped() -> Iterator[None]:
-    """SIGTERM and a closed terminal unwind the service as Ctrl-C does, and none of them is a failure."""
+    """Ends the block quietly on Ctrl-C, SIGTERM or a closed terminal, after its clean-up has run."""
 
     def stop(*_: object) -> None:
         for number in before:
@@ -69,7 +69,7 @@ def until_stopped() -> Iterator[None]:
 
 
 def outlast(*processes: subprocess.Popen[bytes]) -> None:
-    """Waits until any of them ends."""
+    """Waits until any of the processes ends."""
     while all(process.poll() is None for process in processes):
         time.sleep(POLL)
 

@@ -51,7 +51,7 @@ class Record:
         return None
 
     def entry(self) -> dict[str, object]:
-        """What `read` reads."""
+        """The record as the entry `deployment` of `run.json`."""
         return vars(self) | {"finished": self.finished.isoformat()}
 
 

@@ -61,7 +61,7 @@ class Status:
         return 2 if self.errors else 1 if self.warnings else 0
 
     def lines(self) -> Iterator[str]:
-        """All but the errors, as text."""
+        """The status as lines of text, without the errors."""
         yield f"{'Server' if self.role == 'server' else 'Site'} {self.name}, fedcarbon {self.version}"
         if self.certificate_expires:
             yield f"Certificate valid until {self.certificate_expires:%Y-%m-%d}"

@@ -17,7 +17,7 @@ Token = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 @dataclass(frozen=True)
 class Ticket:
-    """Travels with every message. A site makes folder names of it, so the patterns leave no room for a path.
+    """Names the run in every message. A site makes folder names of it, so the patterns leave no room for a path.
 
     Attributes:
         token: Random, and the same only when the run is resumed.

@@ -30,7 +30,7 @@ def located(settings: TableSettings, frame: pd.DataFrame | None) -> DataSettings
 
 
 def by_year(examples: Examples, fix: str, part: str | None = None) -> pd.DataFrame:
-    """The features and last the target, in order of site, year and part. Where there is no site or part, it is "".
+    """The features and then the target, indexed and sorted by site, year and part. A missing site or part is "".
 
     `fix` is what the command offers for several rows of one time.
     """

@@ -27,7 +27,7 @@ class Number:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """A value beyond these counts as if at them, or one wild cell would make a wild prediction."""
+        """The bounds to which a value is clipped, so that one wild cell cannot make a wild prediction."""
         if self.low is None or self.high is None:
             return -np.inf, np.inf
         return self.low - REACH * (self.high - self.low), self.high + REACH * (self.high - self.low)
@@ -35,7 +35,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Label:
-    """A column of 0 and 1 for each level."""
+    """A column of labels, encoded as a column of 0 and 1 for each level."""
 
     name: str
     levels: tuple[str, ...]
@@ -43,7 +43,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Encoding:
-    """The matrix has the numbers, then the flags of their blanks, then the labels' levels."""
+    """Turns features into a matrix: the numbers, then the flags of their blanks, then the labels' levels."""
 
     numbers: tuple[Number, ...] = field(default_factory=tuple)
     labels: tuple[Label, ...] = field(default_factory=tuple)
@@ -70,7 +70,7 @@ class Encoding:
 
     @classmethod
     def unscaled(cls, features: pd.DataFrame) -> "Encoding":
-        """The numbers alone, as they are."""
+        """An encoding that gives only the number columns, in their own units."""
         return replace(cls.of(features.select_dtypes(float)), raw=True)
 
     @property
@@ -109,7 +109,7 @@ class Encoding:
 
 
 def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
-    """To a power of ten that is 1% to 10% of the range. An end above zero stays above it."""
+    """Widens a range to multiples of a power of ten that is 1% to 10% of it. An end above zero stays above it."""
     if low == high:
         return low, high
     step = 10 ** np.floor(np.log10(high - low) - 1)
@@ -131,7 +131,7 @@ def passes(width: int, blanks: bool) -> int:
 
 
 def precision_of(products: Array, rows: int) -> Array:
-    """The inverse of the shrunk covariance."""
+    """The inverse of the shrunk covariance, from the `products` X'X (numbers, numbers) of so many `rows`."""
     return np.linalg.inv(products / rows + (0.001 + 0.1 * len(products) / rows) * np.eye(len(products)))
 
 

@@ -79,7 +79,7 @@ class Evaluation:
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        """Means over the splits, and their standard deviations. The least RMSE comes first."""
+        """Each contender's mean scores over the splits, and their standard deviations, with the least RMSE first."""
         each = self.by_split.groupby("name", sort=False)
         board: dict[str, pd.Series] = {}
         for key in MEASURES:
@@ -91,7 +91,7 @@ class Evaluation:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """The models that can be saved, by the folds within the training rows, and never by a test score."""
+        """The models that can be saved, best first by their validation error. No test score is used."""
         unsaved = {trial.name for trial in self.trials if not trial.facts.get("can_save", True)}
         means = self.by_split.groupby("name", sort=False)["validation_rmse"].mean()
         means = means.drop([CHOSEN, *unsaved], errors="ignore")
@@ -101,7 +101,7 @@ class Evaluation:
 
     @property
     def guesses(self) -> dict[str, float]:
-        """The MAE with no drivers at all: of the training rows' mean, and in time order of their latest value."""
+        """The MAE of guesses that use no drivers: the training rows' mean, and in time order their latest value."""
         rows, misses = self.examples, defaultdict(list)
         site = np.zeros(len(rows)) if rows.site is None else rows.site
         for known, held in self.splits:

@@ -31,7 +31,7 @@ class Examples:
         return replace(self, features=self.features.iloc[rows], target=self.target[rows], site=site, time=time)
 
     def frames(self) -> list[pd.DataFrame]:
-        """All that it holds, for a fingerprint."""
+        """All the data as tables, for a fingerprint."""
         return [self.features, pd.DataFrame({"target": self.target, "site": self.site, "time": self.time})]
 
     @cached_property

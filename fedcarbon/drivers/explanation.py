@@ -18,7 +18,7 @@ MOST_TERMS = 500
 
 
 def correlations(examples: Examples) -> pd.DataFrame:
-    """Pearson's, among the target and the number columns that follow it most closely."""
+    """Pearson's correlations among the target and the number columns that follow it most closely."""
     numbers = examples.features.select_dtypes(float)
     closest = _closeness(examples).drop(examples.features.columns.difference(numbers.columns)).nlargest(MOST_SHUFFLED)
     table = numbers[closest.index]
@@ -27,7 +27,7 @@ def correlations(examples: Examples) -> pd.DataFrame:
 
 
 def rankings(examples: Examples, seed: int) -> pd.DataFrame:
-    """A row for each feature. A correlation keeps its sign, and a column of labels has its strongest level's score."""
+    """Scores each feature in four ways. A correlation keeps its sign; a column of labels gets its strongest level's."""
     encoding = Encoding.of(examples.features)
     scores = pd.DataFrame(ranking.rankings(encoding(examples.features), examples.target, seed))
     features = pd.Index([feature for feature, _ in encoding.columns], name="feature")

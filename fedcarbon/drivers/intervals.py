@@ -30,7 +30,7 @@ class ErrorSize:
     weights: Array | None = None  # (encoded columns)
 
     def __call__(self, predicted: Array, features: pd.DataFrame) -> Array:
-        """Beyond the high end, the size grows in proportion to the prediction."""
+        """Each row's typical error. Beyond the high end, it grows in proportion to the prediction."""
         logs = _logs(predicted, self.knots[0])
         sizes = _line_terms(logs, self.knots) @ self.line + (logs - self.knots[2]).clip(min=0)
         if self.encoding is not None:
@@ -39,7 +39,7 @@ class ErrorSize:
 
 
 def fit_intervals(actual: Array, predicted: Array, features: pd.DataFrame) -> tuple[ErrorSize, tuple[float, float]]:
-    """From distinct test rows: the model of an error's size, and the multiples of that size at the `LEVELS`."""
+    """Fits the size of an error to distinct test rows. Also returns the multiples of that size at the `LEVELS`."""
     some = slice(None, None, 1 + len(actual) // _MOST_ROWS)
     actual, predicted, features = actual[some], predicted[some], features.iloc[some]
     errors = actual - predicted

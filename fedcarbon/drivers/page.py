@@ -64,13 +64,13 @@ def setup(info: Info) -> str:
 
 
 def fair(board: pd.DataFrame, model: str) -> pd.Series:
-    """The choice of a model over all the splits has met their test rows. Each split's own choice has not."""
+    """The leaderboard's row to quote: that of each split's own choice, which saw no test row, or else `model`'s."""
     rows = board.set_index("name", drop=False)
     return rows.loc[CHOSEN if CHOSEN in rows.index else model]
 
 
 def answer(info: Info, tables: Tables) -> list[str]:
-    """A sentence, and those that qualify it."""
+    """The report's opening: a headline, and the sentences that qualify it."""
     row, leading = fair(tables["leaderboard"], info["best"]), tables["importances"].iloc[0]
     signed = np.sign(tables["predictions"]["actual"]).nunique() > 1  # a share of values around zero means nothing
     share = f" ({row['mape']:.2f}%)" if np.isfinite(row["mape"]) and not signed else ""
@@ -95,7 +95,7 @@ def answer(info: Info, tables: Tables) -> list[str]:
 
 
 def table(board: pd.DataFrame) -> dict[str, Any]:
-    """Each mean with its standard deviation over the splits, and any published figure beside it."""
+    """The leaderboard as headings and rows: each mean with its standard deviation, and any published figure."""
     columns = {"Model": list(board["name"])}
     for key, heading in HEADINGS.items():
         columns[heading] = [spread(row, key) for row in board.to_dict("records")]

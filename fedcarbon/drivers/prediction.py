@@ -59,7 +59,7 @@ def predict(settings: PredictSettings, frame: pd.DataFrame | None) -> Regression
 
 
 def _actual(table: Table, target: str) -> np.ndarray:
-    """The target is not needed, so a column that cannot be read only goes unscored."""
+    """The target's values in a table, or NaN where it has no such column that can be read."""
     try:
         return columns.numbers(table, table.find(target, "target"))
     except UnusableTable:

@@ -27,7 +27,7 @@ def rule_of(examples: Examples, settings: RegressSettings) -> Rule:
 
 
 def units(examples: Examples, rule: Rule) -> Array:
-    """Numbers from 0 up, shared by rows that must stay together. Without times, `time` is the order of the rows."""
+    """Numbers the rows from 0 up, alike for those that must stay together. Under `time` the numbers are in order."""
     if rule == "random":
         return np.arange(len(examples))
     if rule == "time" and examples.time is not None:
@@ -64,7 +64,7 @@ def inner(examples: Examples, settings: RegressSettings, seed: int) -> list[Spli
 
 
 def folds(unit: Array, count: int, seed: int) -> list[Split]:
-    """Each row is tested once, together with the rest of its unit."""
+    """Up to `count` random folds, in which each row is tested once, together with the rest of its `unit`."""
     order = np.random.default_rng(seed).permutation(unit.max() + 1)
     return [_holding(unit, held) for held in np.array_split(order, min(count, len(order)))]
 

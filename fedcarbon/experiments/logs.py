@@ -81,7 +81,7 @@ def _need(module: str, extra: str) -> None:
 
 
 def _name(settings: Settings) -> str:
-    """Differs for runs with other settings."""
+    """A run's name in the logs: its model, rule and seed, and a hash of its settings."""
     from fedcarbon.storage.provenance import identity  # late, so that a mistyped key is refused before pandas loads
 
     rule = settings.strategy.name if settings.mode == "federated" else settings.mode

@@ -9,7 +9,7 @@ from functools import cache
 
 @cache
 def cost_of(epsilon: float, delta: float) -> float:
-    """The most that can be spent within this bound."""
+    """The greatest total cost of releases that keeps within (`epsilon`, `delta`)."""
     from dp_accounting import get_sigma_gaussian  # on demand, as it takes a second to import
 
     return float(get_sigma_gaussian(epsilon, delta) ** -2)

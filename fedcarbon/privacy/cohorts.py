@@ -25,7 +25,7 @@ def safe_together(first: Set[str], second: Set[str], least: int) -> bool:
 
 
 def acquainted(offers: Mapping[str, Offer]) -> list[str]:
-    """The sites that are left once all of them accept each other's keys. Those with most conflicts go first."""
+    """The sites that all accept each other's keys, found by dropping those with the most conflicts first."""
     left = set(offers)
     while True:
         refusals = [(site, other) for site in left for other in left.intersection(offers[site].strangers)]
@@ -58,7 +58,7 @@ def plan(layouts: Mapping[str, Layout], least: Mapping[str, int], earlier: Colle
 
 
 def _willing(sites: Iterable[str], least: Mapping[str, int]) -> Sites:
-    """The sites without those for which they are too few."""
+    """Those of the `sites` that are left once each that demands a larger cohort has dropped out."""
     ranked = sorted(sites, key=least.__getitem__)
     while ranked and least[ranked[-1]] > len(ranked):
         ranked.pop()
@@ -66,7 +66,7 @@ def _willing(sites: Iterable[str], least: Mapping[str, int]) -> Sites:
 
 
 def _largest(sites: Sites, least: Mapping[str, int], before: Set[Sites]) -> Sites:
-    """All the `sites`, or else an earlier cohort, or else one of those with enough sites taken out."""
+    """The largest cohort that is safe beside those `before`: all the `sites`, an earlier one, or one cut down."""
     step = max((least[site] for site in sites), default=0)
     candidates = [sites, *(cohort for cohort in before if cohort <= sites)]
     candidates += [frozenset(sorted(sites & cohort)[: max(len(cohort) - step, 0)]) for cohort in before]

@@ -89,7 +89,7 @@ class PrivacyFilter:
         return reply
 
     def _alias(self, fingerprint: str) -> str:
-        """A random name for the data's hash, which would confirm a guess at the data. It changes if the data does."""
+        """A random name that stands for the data's hash, since the hash itself would confirm a guess at the data."""
         path = self.outbox / f"alias-{fingerprint}"
         if not path.exists():
             state.save(path, secrets.token_hex(16))

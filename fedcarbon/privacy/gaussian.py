@@ -10,7 +10,10 @@ from fedcarbon.state import Array, Arrays
 
 
 def clipped(arrays: Arrays, bound: float) -> Arrays:
-    """No longer than `bound`, all together. What is not finite becomes zero, since refusing it would tell."""
+    """Scales the arrays down so that their joint Euclidean norm is at most `bound`.
+
+    A value that is not finite becomes zero, since a refusal would reveal something of the data.
+    """
     finite = {key: np.nan_to_num(array.astype(np.float64), posinf=0, neginf=0) for key, array in arrays.items()}
     with np.errstate(over="ignore"):
         length = math.sqrt(sum(np.sum(array**2) for array in finite.values()))
@@ -18,16 +21,22 @@ def clipped(arrays: Arrays, bound: float) -> Arrays:
 
 
 def deviation(bound: float, cost: float) -> float:
-    """Other values can turn a clipped vector round, and so move it by twice its length."""
+    """The standard deviation of the noise with which a release of norm `bound` has this `cost`.
+
+    The sensitivity is twice the bound, since other data could reverse the clipped vector.
+    """
     return 2 * bound / math.sqrt(cost)
 
 
 def noised(arrays: Arrays, sigma: float) -> Arrays:
-    """Single precision drops the last bits of each sum, whose pattern could betray the value under the noise."""
+    """Adds Gaussian noise of standard deviation `sigma`, and rounds to float32.
+
+    The rounding drops the last bits of each sum, whose pattern could betray the value under the noise.
+    """
     return {key: np.asarray(array + sigma * _normal(array.shape), np.float32) for key, array in arrays.items()}
 
 
 def _normal(shape: tuple[int, ...]) -> Array:
-    """Every draw is the system's own. Even an unseeded generator could be worked out from its output."""
+    """Standard normal draws from the system's randomness, since a generator could be worked out from its output."""
     bits = np.frombuffer(os.urandom(8 * math.prod(shape)), np.uint64) >> np.uint64(12)
     return ndtri((bits + 0.5) / 2**52).reshape(shape)

@@ -51,7 +51,7 @@ class _Summation:
     withheld: dict[str, str] = field(default_factory=dict)  # the reason, by site
 
     def receive(self, site: str, reply: Contribution) -> Arrays:
-        """Keeps a site's offer. Returns arrays of its shapes that take no memory, for the schema's check."""
+        """Keeps a site's offer, and returns blank arrays of the shapes that it sent, for the schema to check."""
         if reply.withheld:
             self.withheld[site] = reply.withheld
         if not reply.offer:

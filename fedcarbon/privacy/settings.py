@@ -136,7 +136,7 @@ class DP(Privacy):
             raise UserError("privacy.noise=shared protects only a sum, and the server sees more; use privacy=secagg_dp")
 
     def draws(self, holders: int) -> float:
-        """How many times the variance of the whole noise is in a sum over so many `holders`."""
+        """The variance of the noise in a sum over `holders` sites, as a multiple of that which the budget demands."""
         return {"server": 1.0, "shared": holders / max(holders - 1, 1), "site": holders}[self.noise]
 
     def check(self, strategy: Strategy, sites: int | None, job: Job) -> None:
@@ -170,7 +170,7 @@ class DP(Privacy):
 
 @dataclass(frozen=True)
 class SecAggDP(DP, SecAgg):
-    """Both. By default each site adds a share of the noise, which is whole only in the sum."""
+    """Secure aggregation with differential privacy. By default each site adds only a share of the noise."""
 
     noise: Noise = "shared"
 

@@ -30,7 +30,7 @@ class ServerContext:
 
 @dataclass(frozen=True)
 class Spending:
-    """The server's step. Sites count alike, since their numbers of rows are private too."""
+    """The server's step under differential privacy. It weighs sites alike, since their row counts are private too."""
 
     privacy: DP
     context: ServerContext
@@ -49,7 +49,7 @@ class Spending:
         return result
 
     def _charged(self, exchange: Exchange) -> Exchange:
-        """Saves the cost before anyone is asked. Asking again is free: sites send the same noise."""
+        """Charges the exchange's cost to the account, once, and saves that before any site is asked."""
         state = self.context.state
         spec = replace(exchange.spec, cost=state.costs.get(exchange.stage.name, 0.0))
         if spec.cost and spec.release not in state.charged:
@@ -59,7 +59,7 @@ class Spending:
         return replace(exchange, spec=spec)
 
     def _round(self, exchange: Exchange, reducer: EachUpdate | MeanUpdate) -> Exchange:
-        """Tells the strategy and sites how far to trust the round: the Wiener factor of a full-length mean update."""
+        """Adapts a round to the noise: gives the strategy and the sites its trust, the Wiener factor of an update."""
         assert isinstance(reducer.strategy, NoiseShrinkage)
         asked, trust = exchange.asked, 0.0
         if exchange.spec.cost:
@@ -74,7 +74,7 @@ class Spending:
         return self._with(replace(exchange, requests=requests), stage, self.privacy.clip, unpaid=Result(reducer.state))
 
     def _with(self, exchange: Exchange, stage: Stage, bound: float, unpaid: Result) -> Exchange:
-        """The exchange for `stage`. With nothing to spend, sites work but send nothing, and `unpaid` results."""
+        """The exchange for `stage`, with any noise of the server's. If it has no budget, its result is `unpaid`."""
         if not exchange.spec.cost:
             stage = Stage(stage.name, reducer=_Unchanged(unpaid))
         elif self.privacy.noise == "server":
@@ -108,7 +108,7 @@ class _ServerNoise(Sum):
 
 @dataclass(frozen=True)
 class _NoisyMeans(Sum):
-    """Means with their variances. What an earlier run paid for, in `known`, still counts by its precision."""
+    """Reduces noisy sums to means and variances, combined by precision with the earlier estimates in `known`."""
 
     privacy: DP
     cost: float

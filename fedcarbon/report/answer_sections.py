@@ -32,7 +32,7 @@ class Split:
 
 
 def levels(info: Info, outlooks: Sequence[Outlook]) -> pd.DataFrame:
-    """Each site's leading total. A column that would be empty, or only repeat the headline, is left out."""
+    """A table of each site's leading total. A column that would be empty, or repeat the headline, is left out."""
     rows = []
     for one in outlooks[:MOST_ROWS]:
         row: dict[str, Any] = {"Site": one.site, "Period": one.period, "Against": one.against}
@@ -71,7 +71,7 @@ def change_chart(info: Info, outlooks: Sequence[Outlook]) -> Chart | None:
 
 
 def totals(info: Info, answers: Answers) -> pd.DataFrame:
-    """Every period's total, unless each site has only the one that `levels` shows."""
+    """A table of every period's total, for the sites that have more than the one that `levels` shows."""
     results = [answers.forecasts[one.site] for one in answers.outlooks]
     rows = [
         (
@@ -92,7 +92,7 @@ def totals(info: Info, answers: Answers) -> pd.DataFrame:
 
 
 def moves(changes: pd.DataFrame | None) -> pd.DataFrame:
-    """`changes.csv` for reading."""
+    """`changes.csv` as the page shows it."""
     rows = [
         (row.site, spelled(row.period), amount(row.before), *map(signed, row[3:6]), amount(row.after), row.unit)
         for row in (() if changes is None else changes.head(MOST_ROWS).itertuples(index=False))
@@ -102,7 +102,7 @@ def moves(changes: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def revisions(revised: pd.DataFrame | None) -> pd.DataFrame:
-    """`revisions.csv` for reading, the weightiest first."""
+    """`revisions.csv` as the page shows it, the weightiest first."""
     largest = () if revised is None else revised.sort_values("weight", ascending=False).head(MOST_ROWS).itertuples()
     rows = [
         (row.site, row.part, f"{row.first:%Y-%m-%d}", f"{row.last:%Y-%m-%d}", row.steps, percent(row.change))
@@ -113,7 +113,7 @@ def revisions(revised: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def splits(outlooks: Sequence[Outlook]) -> list[Split]:
-    """By sector and by cause, where there is more than one."""
+    """The change on last year by sector and by cause. A split with only one share is left out."""
     group = [one for one in opening.alike(outlooks)[:MOST_ROWS] if one.reasons and one.reasons.earlier]
     bases = {one.site: one.reasons for one in group if one.reasons}
     if not group:
@@ -164,7 +164,7 @@ def forecast_chart(info: Info, answers: Answers, site: str, most: int) -> Lines:
 
 
 def _fewest(shares: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that are zero throughout, and with the smallest as one if there are too many."""
+    """Drops the columns that are zero throughout, and merges the smallest if over `MOST_SHARES` are left."""
     shares = shares.loc[:, shares.any()]
     shares = shares[sorted(shares, key=lambda name: name == TREND)]
     if shares.shape[1] <= MOST_SHARES:

@@ -124,5 +124,5 @@ def _ahead(info: Info) -> str:
 
 
 def _mean(rows: Iterable[Array] | Array) -> Array:
-    """Down each column, over the rows that have a value."""
+    """The mean of each column, over the rows that have a value there."""
     return pd.DataFrame(rows if isinstance(rows, np.ndarray) else list(rows)).mean().to_numpy()

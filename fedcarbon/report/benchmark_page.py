@@ -91,7 +91,7 @@ def shown(value: Any, form: str = ".3f") -> str:
 
 
 def _details(board: pd.DataFrame, errors: pd.DataFrame, reference: str) -> tuple[list[str], list[list[str]]]:
-    """`errors` is (sites, contenders). Those that tie at a site, to the figures shown, each count it as won."""
+    """The headings and rows of the second table. `errors` is (sites, contenders); all that tie at a site win it."""
     fair = errors.drop(columns=board["name"][_leaks(board)], errors="ignore").round(3)
     won = fair.eq(fair.min(axis=1), axis=0).sum()
     columns = {
@@ -152,7 +152,7 @@ def _leaks(board: pd.DataFrame) -> pd.Series:
 
 
 def _labels(board: pd.DataFrame) -> pd.Series:
-    """The mark comes first, since a chart cuts a long label short."""
+    """The contenders' names. One that leaks is marked in front, since a chart cuts a long label short."""
     return board["name"].mask(_leaks(board), "(leaks) " + board["name"])
 
 
@@ -234,7 +234,7 @@ def _convergence(case: CaseSection) -> Chart | None:
 
 
 def _against(case: CaseSection, metric: str, setting: str | None) -> Chart | None:
-    """Those that train without the setting are level lines, to measure the others by."""
+    """A chart of the error against a numeric `setting`. Contenders that train without it are level lines."""
     board = _ran(case.leaderboard).set_index("name")
     errors = board[metric]
     varied = pd.Series(case.positions, dtype=float).reindex(errors.index).dropna().sort_values()

@@ -31,7 +31,7 @@ def alike(outlooks: Sequence[Outlook]) -> list[Outlook]:
 
 
 def direction(info: Info, answers: Answers, narrow: bool = False) -> list[str]:
-    """A headline, then its details. Sites are counted and never added up, as one may lie inside another.
+    """The opening sentences, headline first. Sites are counted and never added up, as one may lie inside another.
 
     Args:
         narrow: Whether the bands held too little in the test.
@@ -83,7 +83,7 @@ def _subject(one: Outlook, quantity: str | None) -> str:
 
 
 def _counted(group: Sequence[Outlook]) -> str:
-    """Such as "lower than in 2024 at 9 of 14 sites, and higher at 5"."""
+    """How many sites go each way, such as "lower than in 2024 at 9 of 14 sites, and higher at 5"."""
     (most, count), *others = Counter(one.direction for one in group).most_common()
     ways = [f"{_than(most, group[0])} at {share(count, len(group))} sites"]
     ways += [f"{_WAYS[way]} at {number:,}" for way, number in others]
@@ -154,7 +154,7 @@ def _changed(answers: Answers) -> str:
 
 
 def _moved(changes: pd.DataFrame, outlooks: Sequence[Outlook]) -> str:
-    """Of the site that moved most, in its leading period, or if the earlier run lacked that, in its first."""
+    """A sentence on the site whose total moved most: in its leading period, or else in the first that it has."""
     leads = changes["period"] == changes["site"].map({one.site: one.total.period for one in outlooks})
     rows = pd.concat([changes[leads], changes[~leads]]).drop_duplicates("site")
     moves = ((rows["after"] - rows["before"]) / rows["before"].abs().where(rows["before"] != 0)).fillna(0)
@@ -214,7 +214,7 @@ def _largest(effects: Mapping[str, float], earlier: float) -> list[str]:
 
 
 def _suspects(answers: Answers) -> str:
-    """Names those that are still in doubt, or else those that would have mattered. `anomalies.csv` has them all."""
+    """Names the values that are still in doubt, or else the dismissed ones that would have mattered."""
     found = [
         (site, one)
         for site in answers.timelines

@@ -29,6 +29,7 @@ def render(
     citation: str | None = None,
     **context: Any,
 ) -> None:
+    """Writes the `template` with its `context` to `path`. The other arguments are what every page says of its data."""
     environment = Environment(
         loader=PackageLoader("fedcarbon.report"),
         autoescape=True,
@@ -47,12 +48,12 @@ def render(
 
 
 def _encoded(chart: Chart) -> dict[str, Any]:
-    """Less its title and caption, which are in the page's text."""
+    """A chart as the data that `charts.js` draws, without its title and caption, which are in the page's text."""
     return {"kind": type(chart).__name__, **{key: item for key, item in _plain(chart).items() if key not in _TEXT}}
 
 
 def _plain(value: Any) -> Any:
-    """As small JSON."""
+    """The value as compact JSON data."""
     if is_dataclass(value):
         return {key: _plain(item) for key, item in vars(value).items() if item is not None and item is not False}
     if isinstance(value, Mapping):
@@ -80,6 +81,6 @@ def _array(values: np.ndarray) -> Any:
 
 
 def _rounded(value: float) -> float:
-    """Five figures are all that a chart can show."""
+    """Rounds to five figures, which are all that a chart can show."""
     rounded = float(f"{value:.5g}")
     return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded

@@ -50,7 +50,7 @@ def _from_test(info: Info, key: str) -> str:
 
 
 def _sharing(gains: Mapping[str, float]) -> str:
-    """`gains` are the shares of each site's error in the test that the other sites took away."""
+    """Says whether federating helped. `gains` are the shares of each site's error that the other sites took away."""
     if not gains:
         return ""
     mean, best = fmean(gains.values()), max(gains, key=gains.__getitem__)

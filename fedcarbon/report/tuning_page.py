@@ -16,6 +16,7 @@ SLIGHT = 0.01  # of the error
 
 
 def write(path: Path, info: Info, trials: pd.DataFrame, ranges: Collection[str]) -> None:
+    """Writes the page from `run.json` and `trials.csv`. `ranges` names the settings that were searched as ranges."""
     metric, title = info["metric"], _metric(info)
     scored = trials.dropna(subset=metric)
     lines = [Line("Best so far", scored.trial, scored[metric].cummin(), markers=True)]
@@ -44,7 +45,7 @@ def setup(info: Info) -> str:
 
 
 def choice(info: Info) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows."""
+    """The headings and rows of the table that sets the best settings beside the defaults."""
     both = info["defaults"], info["best"]
     rows = [
         [name, tried, *("auto" if (value := one["values"].get(name)) is None else str(value) for one in both)]

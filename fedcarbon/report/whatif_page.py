@@ -48,7 +48,7 @@ def _change(one: Outlook, baseline: Outlook) -> float:
 
 
 def _said(outlooks: Sequence[Outlook], baseline: Mapping[str, Outlook]) -> str:
-    """Of the site that the scenario moves furthest."""
+    """A sentence or two on the site that the scenario moves furthest."""
     one = max(outlooks, key=lambda one: abs(np.nan_to_num(_change(one, baseline[one.site]))))
     before = baseline[one.site]
     where = (

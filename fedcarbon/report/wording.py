@@ -58,7 +58,7 @@ def amount(value: float | None, unit: str | None = None) -> str:
 
 
 def capital(words: str) -> str:
-    """With a capital first letter, and the rest as it is."""
+    """The words with a capital first letter, and the rest as they are."""
     return words[:1].upper() + words[1:]
 
 
@@ -68,7 +68,7 @@ def signed(value: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """In whole percent. No estimate is good enough to be shown as certain."""
+    """A probability in whole percent. It is never shown as certain, as no estimate is that good."""
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
@@ -81,7 +81,7 @@ def setup(info: Info) -> str:
 
 
 def metric(info: Info) -> str:
-    """MAPE where every site has one; zeros leave it undefined."""
+    """The metric to show: "mape" where every site has one, and "mase" where zeros leave it undefined."""
     defined = all(
         row["mape"] is not None and math.isfinite(row["mape"])
         for row in [*info["scores"].values()] or [info["summary"]]

@@ -59,11 +59,11 @@ class Trainer(Protocol):
 
     @property
     def head(self) -> Array:
-        """Marks the weights of the personal layers, which are the last unless the model names others."""
+        """A mask (weights,) of the personal layers, which are the last unless the model names others."""
 
     @property
     def normalization(self) -> Array:
-        """Marks the weights of the normalisation layers."""
+        """A mask (weights,) of the normalisation layers."""
 
     @property
     def rate(self) -> float:
@@ -169,7 +169,7 @@ class Strategy(ABC):
 
 
 def as_arrays(values: Mapping[str, object]) -> Arrays:
-    """What a strategy returned, with plain numbers as arrays, since only those can be saved and sent."""
+    """The `values` that a strategy returned, each as an array, since only arrays can be saved and sent."""
     return {name: np.asarray(value) for name, value in values.items()}
 
 
@@ -196,7 +196,7 @@ def mean_delta(updates: Updates) -> Array:
 
 
 def squared_distances(deltas: Array) -> Array:
-    """Between the rows of `deltas` (participants, weights), as (participants, participants)."""
+    """The squared distances (participants, participants) between the rows of `deltas` (participants, weights)."""
     return np.stack([((deltas - delta) ** 2).sum(axis=1) for delta in deltas])
 
 

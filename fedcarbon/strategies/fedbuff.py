@@ -28,7 +28,7 @@ class FedBuff(Strategy):
         return ""
 
     def select(self, state: Arrays, cohort: Cohort) -> Sequence[str]:
-        """Idle sites, until as many are at work as `participation` calls for."""
+        """Draws idle sites, until as many are at work as `participation` calls for."""
         busy = by_site(state, "arrival")
         idle = [name for name in cohort.names if name not in busy]
         return super().select(state, replace(cohort, names=idle, size=max(cohort.size - len(busy), 1)))

@@ -17,7 +17,7 @@ class FedPer(FedAvg):
         return ""
 
     def kept(self, trainer: Trainer) -> Array:
-        """Marks the weights that stay at the site."""
+        """A mask (weights,) of those that stay at the site."""
         return trainer.head
 
     def train(self, broadcast: Arrays, memory: Arrays, trainer: Trainer) -> tuple[Update, Arrays]:
@@ -26,5 +26,5 @@ class FedPer(FedAvg):
         return trained.update(delta=delta), {"head": head, "weights": trained.weights}
 
     def personalize(self, broadcast: Arrays, memory: Arrays) -> Array:
-        """A site that has never trained has untrained last layers, which `finetune` mends."""
+        """The shared weights with the site's own last layers. Those of a site that never trained are untrained."""
         return np.where(memory["head"], memory["weights"], broadcast["weights"]) if memory else broadcast["weights"]

@@ -26,7 +26,7 @@ class Krum(Tolerant):
 
 
 def ranking(distances: Array, faulty: int) -> Array:
-    """Positions by rising score. Two that are each other's nearest can tie, and then the more central wins."""
+    """The updates' positions by rising Krum score, from their squared `distances`. The more central wins a tie."""
     neighbours = max(len(distances) - faulty - 2, 1)
     scores = np.sort(distances, axis=1)[:, 1 : neighbours + 1].sum(axis=1)
     return np.lexsort((distances.sum(axis=1), scores))

@@ -18,7 +18,7 @@ class Scaffold(Strategy):
     server_rate: Rate = 1.0
 
     def broadcast(self, state: Arrays, participant: str) -> Arrays:
-        """A site that has no control yet trains uncorrected."""
+        """The weights, and the `shift` c - c_k of the site's gradients, which is zero until it has a control."""
         own = state.get(f"control/{participant}")
         shift = np.zeros_like(state["weights"]) if own is None else state["control"] - own
         return {"weights": state["weights"], "shift": shift.astype(np.float32)}

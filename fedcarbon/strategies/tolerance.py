@@ -21,6 +21,7 @@ class Tolerant(Strategy):
     faulty: NonNegativeInt | None = None  # by default a quarter of a round's updates, or as many as the rule can bear
 
     def tolerated(self, updates: int) -> int:
+        """f, the number of faulty updates to bear in a round with this many `updates`."""
         most = max(updates - self.spare, 0) // self.per_fault
         return min(updates // 4, most) if self.faulty is None else self.faulty
 

@@ -1,4 +1,4 @@
-"""What a tuner is: a conversation in which it proposes points and is told their losses."""
+"""The contract of a tuner: it proposes points, and is told their losses."""
 
 import math
 from collections.abc import Generator
@@ -23,10 +23,11 @@ class Problem:
     trials: int
 
     def population(self, given: int | None) -> int:
-        """Unless it is given, about as many members as there will be generations."""
+        """The size of a population: `given`, or else about the number of generations that there will be."""
         return given or max(4, round(math.sqrt(self.trials)))
 
     def scatter(self, count: int, random: np.random.Generator) -> Array:
+        """(count, dimensions) in the unit cube: the start, and then uniformly random points."""
         return np.vstack([self.start, random.random((count - 1, len(self.start)))])
 
 

@@ -13,7 +13,7 @@ from fedcarbon.tuning.base import Problem, Proposals
 
 @dataclass(frozen=True)
 class Grid:
-    """A grid with more points than there are trials is sampled at random, which favours no setting over another."""
+    """Tries every point of a grid, or a random sample of them if there are more than trials."""
 
     levels: Annotated[int, Field(ge=2, le=1000)] | None = None  # of each range; by default as many as fit, from three
 

@@ -36,6 +36,7 @@ class Range:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def at(self, position: float) -> float:
+        """The value at a `position` from 0 to 1, rounded to about four figures."""
         low, high = self._ends()
         value = low + float(position) * (high - low)
         value = math.exp(value) if self.log else value
@@ -44,6 +45,7 @@ class Range:
         return min(max(round(value) if self.whole else round(value, digits), self.low), self.high)
 
     def position(self, value: Any) -> float | None:
+        """Where `value` lies, from 0 to 1; `None` if it is not in the range."""
         if isinstance(value, bool) or not isinstance(value, int | float) or not self.low <= value <= self.high:
             return None
         low, high = self._ends()
@@ -82,7 +84,10 @@ Space = dict[str, Range | Options]
 
 
 def space_of(given: Mapping[str, Any], prefix: str = "space.") -> Space:
-    """From `{depth: {low: 2, high: 8}, kernel: [rbf, linear]}`. Nesting gives dotted names; null is left out."""
+    """Parses a space such as `{depth: {low: 2, high: 8}, kernel: [rbf, linear]}`.
+
+    Nesting gives dotted names, and a null is left out. `prefix` comes before a name in an error.
+    """
     space: Space = {}
     for name, value in given.items():
         if isinstance(value, list | tuple) and value:

@@ -49,6 +49,7 @@ class Sparrow:
                     flock[sparrow], losses[sparrow] = place, loss
 
     def produce(self, leaders: Array, generations: int, random: np.random.Generator) -> Array:
+        """The producers' next places, by equation (3), from their present ones (producers, dimensions)."""
         rank = np.arange(1, len(leaders) + 1)[:, None]
         if random.random() < self.safety:
             return leaders * np.exp(-rank / ((1 - random.random(rank.shape)) * generations))
@@ -56,7 +57,7 @@ class Sparrow:
 
 
 def scrounge(flock: Array, leaders: int, producer: Array, random: np.random.Generator) -> Array:
-    """`flock` (sparrows, dimensions) is ranked, here and below."""
+    """The next places of all but the first `leaders`, by equation (4). `flock` (sparrows, dimensions) is ranked."""
     rest, rank = flock[leaders:], np.arange(leaders + 1, len(flock) + 1)[:, None]
     starving = random.standard_normal(rank.shape) * np.exp((flock[-1] - rest) / rank**2)
     signs = np.where(random.random(rest.shape) < 0.5, -1, 1)
@@ -65,6 +66,7 @@ def scrounge(flock: Array, leaders: int, producer: Array, random: np.random.Gene
 
 
 def watch(flock: Array, losses: Array, watching: Array, random: np.random.Generator) -> Array:
+    """The next places of the sparrows at the positions `watching` of the ranked `flock`, by equation (5)."""
     places, known = flock[watching], losses[np.isfinite(losses)]
     gap = (known[0] - known[-1]) / (np.abs(known).max() or 1) if len(known) else 0.0
     inwards = flock[0] + random.standard_normal(places.shape) * np.abs(places - flock[0])

@@ -110,7 +110,7 @@ def _schedules(records: Records, rows: dict[str, np.ndarray]) -> dict[str, _Sche
 
 
 def _panel_frequency(schedules: list[_Schedule], expected: Frequency | None) -> Frequency:
-    """That of the most sites with enough times to show one; in a tie, that of the most times."""
+    """The frequency of the most sites that have enough times to show one; in a tie, that of the most times."""
     sites: Counter[Frequency] = Counter()
     times: Counter[Frequency] = Counter()
     for schedule in schedules:

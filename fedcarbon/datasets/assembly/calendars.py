@@ -96,7 +96,7 @@ def _excess(times: np.ndarray, frequency: Frequency, length: int) -> str | None:
 
 
 def _count(times: np.ndarray, unit: str) -> np.ndarray:
-    """Whole units since 1970."""
+    """The number of whole units from 1970 to each time."""
     if unit == "month":
         return times.astype(SECONDS).astype("datetime64[M]").astype(np.int64)
     if unit == "half_month":
@@ -109,14 +109,14 @@ def _dates(times: np.ndarray) -> pd.DatetimeIndex:
 
 
 def _half_months(times: np.ndarray) -> np.ndarray:
-    """The 15th opens the second half where the others are near the 1st, and else closes the first."""
+    """Counts half months since 1970. The 15th is in the second half where the other days are near the 1st."""
     days = _dates(times).day.to_numpy()
     last_of_first_half = 9 if np.mean(days <= 4) > 0.3 else 15 if np.mean(days >= 26) < 0.3 else 18
     return 2 * _count(times, "month") + (days > last_of_first_half)
 
 
 def _is_twice_monthly(times: np.ndarray, days: np.ndarray) -> bool:
-    """Fortnights are not: they are always 14 days long, and now and then three fall in one month."""
+    """Whether there are two times a month. Fortnights differ: they are all 14 days, and some months have three."""
     steps = np.diff(days)
     if len(times) < 4 or not 13 <= np.median(steps) <= 17 or np.mean(steps % 14 == 0) > 0.6:
         return False
@@ -124,7 +124,7 @@ def _is_twice_monthly(times: np.ndarray, days: np.ndarray) -> bool:
 
 
 def _check_not_by_days_of_the_month(times: np.ndarray, frequency: Frequency) -> None:
-    """Ten-day periods and the like have no regular step. Taken for days with gaps, they would be summed too high."""
+    """Refuses ten-day periods and the like, which would be summed too high if taken for days with gaps."""
     if frequency.unit != "day" or len(times) < 9 or np.median(np.diff(times)) < 4 * DAY * frequency.count:
         return
     dates = _dates(times)
@@ -184,7 +184,7 @@ def _even_index(start: int, frequency: Frequency, length: int, zone: str | None)
 
 
 def _twice_monthly_index(times: np.ndarray, length: int, notes: list[str]) -> pd.DatetimeIndex:
-    """On the 1st and a middle day, or on a middle day and the last, whichever keeps more of the site's dates."""
+    """An index on the 1st and a middle day, or on a middle day and the last, whichever keeps more of the dates."""
     dates, halves = _dates(times).normalize(), _half_months(times)
     month = dates[0].replace(day=1)
     steps = [

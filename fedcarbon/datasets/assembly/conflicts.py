@@ -74,7 +74,7 @@ def choosing_part(records: Records, rows: np.ndarray, settings: DataSettings, pa
 
 
 def _where(labels: dict[str, str], settings: DataSettings) -> str:
-    """The whole of `data.where`, since a second one would replace the user's."""
+    """A `data.where` setting that adds `labels` to the user's own conditions, which it would replace."""
     given = {name: names_in(wanted) for name, wanted in settings.where.items()}
     return setting("where", {name: each[0] if len(each) == 1 else each for name, each in given.items()} | labels)
 

@@ -109,7 +109,7 @@ def _grand_total(names: list[str], own: dict[str, frozenset[str]], advice: Calla
 def _settle_other_totals(
     rows: dict[str, np.ndarray], kept: set[str], own: dict[str, frozenset[str]], advice: Callable[[str], str]
 ) -> None:
-    """A part such as "Total energy" whose members are unknown may be the total of all, of some, or of none."""
+    """Drops from `kept` a "Total energy" or the like of unknown members, if it sums the others; else refuses it."""
     named = sorted(name for name in kept if name.casefold().startswith("total "))
     doubtful = [name for name in named if name not in own]
     if not doubtful or len(named) == len(kept):

@@ -126,7 +126,7 @@ class Placement:
 
 
 def _codes(labels: pd.Categorical, rows: np.ndarray) -> np.ndarray:
-    """Those of the labels that these rows have."""
+    """The distinct codes of the `labels` in these `rows`."""
     return np.flatnonzero(np.bincount(labels.codes[rows])) if len(labels.categories) > 1 else np.zeros(1, dtype=int)
 
 

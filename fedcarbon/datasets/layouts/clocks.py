@@ -96,7 +96,7 @@ def _offset(match: re.Match[str], hours_ahead: dict[str, float]) -> float:
 
 
 def _are_ranges(seconds: np.ndarray, offsets: np.ndarray) -> bool:
-    """In 08:00-09:00 the end looks like an offset from UTC, but it moves with the start."""
+    """Whether what look like offsets from UTC are the ends of ranges, as in 08:00-09:00, and so move with the start."""
     written = offsets <= 0
     lengths = (-offsets[written] - seconds[written]) % DAY
     return len(set(offsets[written])) > 2 and 2 * int(np.sum(lengths == np.median(lengths))) > len(seconds)

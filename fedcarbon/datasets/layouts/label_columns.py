@@ -28,7 +28,7 @@ _QUALIFIERS = {"domestic", "international", "ground", "road", "natural", "and", 
 
 
 def is_sector(name: str) -> bool:
-    """True of "Ground transport", but not of "Gas price" or "France power", which must not be summed unasked."""
+    """Whether a name is a sector's, as "Ground transport" is. "Gas price" and "France power" are not."""
     telling = set(words(name).split()) - _QUALIFIERS
     return bool(TOTAL.fullmatch(name) or (telling and telling <= _SECTOR_WORDS))
 

@@ -76,7 +76,7 @@ def _by_field(columns: list[Column]) -> dict[str, Column]:
 
 
 def _past_midnight(days: np.ndarray, clocks: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Where each date's rows run from 00:30 round to 00:00, or from 06:00 to 05:00, the last are on the next day."""
+    """Adds a day to the clocks that close each date, where its rows run from 00:30 to 00:00, or 06:00 to 05:00."""
     starts = np.flatnonzero(np.r_[True, days[1:] != days[:-1]])
     first, last = clocks[starts], clocks[np.r_[starts[1:], len(days)] - 1]
     steps = np.diff(clocks).astype(np.int64)
@@ -188,7 +188,7 @@ def _years(table: Table, column: Column) -> Years:
 
 
 def _filled_down(years: Years, numbers: dict[str, np.ndarray]) -> Years:
-    """Printed tables give the year only beside its first month, quarter or week."""
+    """Fills in the blank years of a table that gives each only beside its first month, quarter or week."""
     if len(numbers) != 1 or np.isnan(years.numbers).mean() < 0.5:
         return years
     return Years(pd.Series(years.numbers).ffill().to_numpy(), years.style)

@@ -80,7 +80,7 @@ def zone_advice(repeated: np.ndarray) -> str:
 
 
 def _instants(wall: np.ndarray, zone: str, shift: int) -> _Instants:
-    """With a `shift` of one second, the times are those at which intervals end, by the clock that ran in them."""
+    """The seconds in UTC that local times can mean. With a `shift` of 1, each is read as the end of an interval."""
     index = pd.DatetimeIndex((wall - shift).astype(SECONDS))
     summer, winter = (
         index.tz_localize(zone, ambiguous=np.full(len(index), is_dst), nonexistent="NaT").asi8

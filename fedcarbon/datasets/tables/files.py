@@ -125,5 +125,5 @@ def _only_tables(paths: list[_Path], place: str, notes: list[str]) -> list[_Path
 
 
 def _is_litter(path: PurePath) -> bool:
-    """Hidden files, Excel's lock files and the folder that macOS adds to archives."""
+    """Whether the path is hidden, one of Excel's lock files, or in the folder that macOS adds to archives."""
     return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)

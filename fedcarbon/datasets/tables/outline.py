@@ -183,7 +183,7 @@ def _is_run_of_periods(row: Row, figures: list[int]) -> bool:
 
 
 def _names_the_time(row: Row, figures: list[int]) -> bool:
-    """A header whose other names may be numbers, such as meters' numbers."""
+    """Whether the row is a header that names the time, though its other names may be numbers, as meters' are."""
     return all(row[at] for at in figures) and any(TIME_NAME.fullmatch(words(row[at])) for at in figures)
 
 
@@ -244,7 +244,7 @@ def _continues(above: Row, row: Row, figures: list[int], adjoins: bool) -> bool:
 
 
 def _without_repeated_header(grid: Grid, header: Row, body: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Files joined end to end repeat their header."""
+    """The `body` without the rows that repeat the header, as in files that were joined end to end."""
     alike = np.ones(len(grid[0]), dtype=bool)
     for column, name in zip(grid, header, strict=True):
         alike &= pc.equal(column, pa.scalar(name, column.type)).to_numpy(zero_copy_only=False)

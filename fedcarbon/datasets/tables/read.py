@@ -75,7 +75,7 @@ def frame_table(frame: pd.DataFrame, settings: DataSettings, name: str = "the fr
 
 
 def _tables_in(file: File, settings: DataSettings, cells: CellLimit, notes: list[str]) -> list[Table]:
-    """The content says what kind of file it is, since publishers name text .xls and workbooks .csv."""
+    """Reads a file's tables. Its content says what kind it is, since publishers name text .xls and workbooks .csv."""
     stem = file.path.with_suffix("")
     blank = Table(file.path.name, stem, {}, np.arange(0))
     if not file.content:
@@ -97,7 +97,7 @@ def _tables_in(file: File, settings: DataSettings, cells: CellLimit, notes: list
 
 
 def _sheets(grids: Iterable[tuple[str, Grid]], blank: Table, settings: DataSettings) -> list[Table]:
-    """Where several sheets hold tables, each counts as a file in a folder that is named for the workbook."""
+    """A workbook's tables. Where several sheets hold any, each counts as a file in a folder named for the workbook."""
     sheets = {
         sheet: _cut(grid, replace(blank, name=f"{blank.name} (sheet {sheet!r})"), settings) for sheet, grid in grids
     }
@@ -168,7 +168,7 @@ def _table(grid: Grid, outline: Outline, blank: Table, settings: DataSettings) -
 
 
 def _with_row_names(columns: list[Column], table: Table) -> list[Column]:
-    """Where rows have more cells than the header has names. R writes its row numbers so; all else is refused."""
+    """Shifts the names right where each row starts with its number, as R writes. Refuses any other extra cells."""
     named = 1 + max(at for at, column in enumerate(columns) if column.name)
     names, overflow = [column.name for column in columns[:named]], filled(columns[named].cells)
     if overflow.all() and named + 1 == len(columns) and "year" not in words(names[0]):

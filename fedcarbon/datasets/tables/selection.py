@@ -52,7 +52,7 @@ def _matching(column: Column, text: str) -> np.ndarray:
 
 
 def _check_commas(column: Column, texts: list[str], absent: list[str], key: str) -> None:
-    """Without quotes, a list cuts a name such as Korea, Rep. in two."""
+    """Refuses a list that has cut a name such as Korea, Rep. in two, and says how to quote it."""
     for at in range(len(texts) - 1):
         whole = ", ".join(texts[at : at + 2])
         if {*texts[at : at + 2]} & {*absent} and _matching(column, whole).any():

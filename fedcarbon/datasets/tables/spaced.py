@@ -57,7 +57,7 @@ def _is_data(line: str) -> bool:
 
 
 def _is_mostly_figures(cells: list[str], width: int) -> bool:
-    """False of a title or a footnote that merely holds numbers."""
+    """Whether the cells are a row of data, and not a title or a footnote that merely holds numbers."""
     return 2 * _figures(cells) >= min(len(cells), width) and len(cells) <= 2 * width
 
 

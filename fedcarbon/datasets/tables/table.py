@@ -71,7 +71,7 @@ class Column:
         return self.name.startswith(UNNAMED) or (self.name != "NO" and words(self.name) in _COUNTERS)  # NO is a gas
 
     def matches(self, pattern: str) -> bool:
-        """By name in any letter case, or as a glob, which takes only columns of measurements."""
+        """Whether `pattern` is the column's name in any case, or a glob that fits it. Globs take only measurements."""
         name, pattern = self.name.casefold(), pattern.casefold()
         return name == pattern or (fnmatchcase(name, pattern) and self.kind == "number" and not self.is_counter)
 
@@ -160,7 +160,7 @@ class Table:
         return decimal_mark(pa.array([cell for column in numeric for cell in column.sample], pa.string()))
 
     def _mark_by_context(self, column: Column) -> Mark:
-        """For a column whose sample fits both conventions: only whole numbers, or only the likes of 1.234."""
+        """The decimal mark of a column whose sample fits both conventions, as whole numbers and 1.234 do."""
         marked = column.cells.filter(pc.invert(pc.ascii_is_decimal(column.cells)))  # spares most cells the pattern
         marked = marked.filter(pc.match_substring_regex(marked, r"\d[.,]|[.,]\d"))
         if not len(marked):

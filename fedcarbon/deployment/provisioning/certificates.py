@@ -21,7 +21,7 @@ LOCAL_NAME = "localhost"  # by which the proxy checks SuperLink
 
 
 def make_authority(path: Path) -> None:
-    """Writes the certificate at `path`, and its key beside it."""
+    """Writes a self-signed authority's certificate at `path`, and its key beside it."""
     key, name = ec.generate_private_key(ec.SECP256R1()), _name(f"fedcarbon authority {secrets.token_hex(4)}")
     unused = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement")
     usage = dict.fromkeys((*unused, "crl_sign", "encipher_only", "decipher_only"), False)
@@ -34,7 +34,10 @@ def make_authority(path: Path) -> None:
 
 
 def make_certificate(path: Path, authority: Path, host: str, days: int) -> None:
-    """It also names loopback, where the server's own processes reach SuperLink."""
+    """Writes at `path` the server's certificate for `host`, signed by `authority`, and its key beside it.
+
+    It also names loopback, where the server's own processes reach SuperLink.
+    """
     issuer, key = read(authority), ec.generate_private_key(ec.SECP256R1())
     issuer_key = signer(authority)
     names = [_alternative(name) for name in dict.fromkeys((host, LOOPBACK, LOCAL_NAME))]

@@ -16,6 +16,7 @@ from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
 def found(
     output: Path, host: str, port: int, listen: str | None, names: Sequence[str], days: int
 ) -> tuple[ServerKit, list[SiteKit]]:
+    """Makes a federation's kits in the folder `output`: the server's, and one for each site in `names`."""
     for at, name in enumerate(names):
         _check_new(name, names[:at])
     _make_folder(output)
@@ -29,7 +30,10 @@ def found(
 
 
 def admit(server: ServerKit, name: str, public: Path | None, output: Path) -> tuple[ServerKit, SiteKit]:
-    """Given the site's own public key, its kit holds no secret."""
+    """Adds a site, and makes its kit in `output`. Returns the server's kit as it now is, and the site's.
+
+    With `public`, the file of the site's own public key, the new kit holds no secret. Without it a key is made.
+    """
     _check_new(name, list(server.sites))
     key = public and keys.read_public(public)
     if key in (*server.sites.values(), *server.revoked):
@@ -45,6 +49,7 @@ def admit(server: ServerKit, name: str, public: Path | None, output: Path) -> tu
 
 
 def revoke(server: ServerKit, name: str) -> ServerKit:
+    """Removes a site, and bars its key for good. Returns the server's kit as it now is."""
     if name not in server.sites:
         raise UserError(f"no site is called {name!r}; {choices(name, server.sites)}")
     kept = {other: key for other, key in server.sites.items() if other != name}
@@ -54,6 +59,7 @@ def revoke(server: ServerKit, name: str) -> ServerKit:
 
 
 def renew(server: ServerKit, days: int, authority: bool) -> None:
+    """Makes a server certificate that is valid for `days`, and with `authority` a new authority to sign it."""
     if authority:
         certificates.make_authority(server.authority)
     certificates.make_certificate(server.certificate, server.authority, server.host, days)
@@ -61,13 +67,14 @@ def renew(server: ServerKit, days: int, authority: bool) -> None:
 
 
 def own_key(output: Path) -> Path:
-    """A site's key, made where its kit will be. Returns the public half."""
+    """Makes a site's key in the new folder `output`, and returns the path of its public half."""
     path = _make_folder(output) / "site.key"
     keys.make_key(path)
     return path.with_suffix(".pub")
 
 
 def free_folder(parent: Path, name: str) -> Path:
+    """A path in `parent` that is named after a site, and does not exist yet."""
     stem = re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:40] or "site"
     folders = (parent / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
     return next(folder for folder in folders if not folder.exists())

@@ -57,7 +57,7 @@ def public_key(text: str) -> ec.EllipticCurvePublicKey:
 
 
 def read_public(path: Path) -> str:
-    """Without its comment, so that one key has one spelling."""
+    """Reads a public key, and returns it without its comment, so that one key has one spelling."""
     try:
         return _text(public_key(path.read_text("utf-8")))
     except (OSError, ValueError, UnsupportedAlgorithm):

@@ -92,12 +92,12 @@ class Kit:
 
     @property
     def state(self) -> Path:
-        """What the running processes need."""
+        """The folder of the running service's working files."""
         return self.folder / "state"
 
     @contextmanager
     def occupied(self, wait: float = 2.0) -> Iterator[None]:
-        """Held for as long as the kit's service runs."""
+        """Holds the kit's lock while its service runs. Raises `UserError` if it is still taken after `wait` seconds."""
         self.state.mkdir(0o700, exist_ok=True)
         try:
             lock = FileLock(self.state / "lock").acquire(timeout=wait)
@@ -127,7 +127,7 @@ class ServerKit(Kit):
     @classmethod
     @contextmanager
     def editing(cls, folder: str | Path) -> Iterator[Self]:
-        """The kit as it is now, with others kept from changing it."""
+        """Opens the kit under a lock, so that no other command changes it meanwhile."""
         with FileLock(cls.open(folder).folder / ".kit.lock"):
             yield cls.open(folder)
 

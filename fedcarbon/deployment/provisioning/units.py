@@ -70,7 +70,7 @@ ReadWritePaths={folder}
 
 
 def text(kit: Kit, part: Part, every: Every) -> str:
-    """The content of a file. Its commands run as the kit's owner, who alone can read the keys.
+    """A systemd unit or a cron line. Its commands run as the kit's owner, who alone can read the keys.
 
     Args:
         part: The kit's own service; or at a server the update's service, its timer, or a line for /etc/cron.d.
@@ -108,5 +108,5 @@ def _owner(kit: Kit) -> str:
 
 
 def _quoted(text: str) -> str:
-    """One word, by systemd.syntax(7), without specifiers."""
+    """The text as one word of a unit file, escaped as systemd.syntax(7) asks."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'

@@ -39,7 +39,7 @@ def main(grid: Grid, context: Context) -> None:
 
 
 def _run(grid: Grid, context: Context) -> None:
-    """On a SuperLink that no kit has started, runs go in its working folder."""
+    """Runs a `Coordinator` in the server's kit, or in the working folder of a SuperLink that has no kit."""
     config = validate(RunConfig, dict(context.run_config))
     if KIT_VARIABLE not in os.environ:
         Coordinator(grid, grid, context, Path.cwd()).run(config)

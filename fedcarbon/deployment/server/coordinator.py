@@ -1,4 +1,4 @@
-"""A deployed run at the server: the simulation's own ServerApp, and around it the muster and the run's folder."""
+"""A deployed run at the server: waits for the sites, runs the simulation's own ServerApp, and writes the folder."""
 
 import logging
 import secrets
@@ -67,7 +67,10 @@ class Coordinator:
             raise
 
     def _run_or_begin_again(self, given: RunConfig) -> Path:
-        """Nobody watches a scheduled update, so one that cannot be resumed, as on newer data, begins again."""
+        """Runs or resumes the run. An unnamed update of `latest` that cannot be resumed begins again instead.
+
+        Such an update is usually scheduled, so nobody is there to answer a refusal.
+        """
         config = given.resolved(self.home / RUNS)
         target = config.target(self.home / RUNS)
         try:

@@ -49,7 +49,7 @@ class PatientGrid(Grid):
         self._away: dict[int, float] = {}  # since when
 
     def muster(self, names: Collection[str] | None, count: int) -> list[NodeInfo]:
-        """Waits for `count` sites, of those named if any are. The run is theirs who are there by then."""
+        """Waits up to `patience` for `count` sites, of those in `names` if given. Those present make up the run."""
         end = time.monotonic() + self._patience
         while True:
             self._nodes = [node for node in self._online().values() if names is None or node.name in names]
@@ -94,7 +94,7 @@ class PatientGrid(Grid):
         return message
 
     def _collect(self, sent: dict[str, tuple[Message, str]], online: dict[int, NodeInfo]) -> list[Message]:
-        """Takes from `sent` what has been answered, and what never will be."""
+        """Returns the replies that have come, and an error for each that never will. Removes both from `sent`."""
         answers = (
             {reply.metadata.reply_to_message_id: reply for reply in self.pull_messages(list(sent))} if sent else {}
         )

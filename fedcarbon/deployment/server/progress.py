@@ -28,14 +28,14 @@ class Standing:
 
     @classmethod
     def last(cls, kit: Path) -> "Standing":
-        """That of the run that began last in the server's folder `kit`."""
+        """The progress of the run that began last in the server's folder `kit`."""
         with suppress(state.DamagedFile):
             return state.load(_path(kit), cls)
         return cls(0)
 
     @classmethod
     def read(cls, kit: Path, run: int) -> "Standing":
-        """That of the run with Flower's number `run`, which may not have begun yet."""
+        """The progress of the run with Flower's number `run`, which may not have begun yet."""
         found = cls.last(kit)
         return found if found.run == run else cls(run)
 

@@ -133,7 +133,7 @@ def _lacks_nobody() -> bool:
 
 
 def interface(kit: ServerKit) -> str:
-    """By default all of them, unless the sites are on this machine too."""
+    """The address to listen on: the kit's `listen`, or loopback if its host is that, or else all addresses."""
     if kit.listen:
         return kit.listen
     if kit.host == LOCAL_NAME:
@@ -145,7 +145,7 @@ def interface(kit: ServerKit) -> str:
 
 
 def check_port(kit: ServerKit, wait: float = GRACE) -> None:
-    """The proxy of a server that was killed may take a moment to let go."""
+    """Raises `UserError` unless the port is free within `wait` seconds, as a killed server's soon is."""
     address, end = interface(kit), time.monotonic() + wait
     while True:
         try:

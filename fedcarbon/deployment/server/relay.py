@@ -111,7 +111,7 @@ class Relay:
         )
 
     def _accept(self, node: int, reply: Message) -> None:
-        """A reply that comes twice, or to a message that the node does not hold, is dropped."""
+        """Stores a node's reply. One that comes twice, or to a message that the node does not hold, is dropped."""
         asked = reply.metadata.reply_to_message_id
         if node not in self._in_hand or self._in_hand[node][0].metadata.message_id != asked:
             return
@@ -122,7 +122,7 @@ class Relay:
             self._all_answered.set()
 
     async def _wait_for_message(self, node: int) -> Message | None:
-        """It stops waiting if the node signs out or in again, as this request is then a dead process's."""
+        """The node's next message, or `None` after `LONG_POLL` seconds or once the node signs out or in again."""
         session, end = self._session(node), time.monotonic() + LONG_POLL
         while session and self._session(node) == session and time.monotonic() < end and not self._closed:
             self._mail[node].clear()

@@ -34,7 +34,7 @@ _NOT_HERE = {
 
 @dataclass(frozen=True)
 class RunConfig:
-    """See app/pyproject.toml."""
+    """The run config of the Flower app. app/pyproject.toml describes each key."""
 
     settings: str = "{}"
     name: RunName | Literal[""] = ""

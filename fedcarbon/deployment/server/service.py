@@ -44,7 +44,10 @@ def expiry(kit: ServerKit) -> tuple[datetime, str]:
 
 
 def _serve_once(kit: ServerKit) -> None:
-    """SuperLink keeps nothing: the kit says who the sites are, and a run's checkpoint how far it has come."""
+    """Starts SuperLink and nginx, and returns when either ends.
+
+    SuperLink need keep nothing: the kit says who the sites are, and a run's checkpoint how far it has come.
+    """
     end, renewal = expiry(kit)
     if end < datetime.now(UTC):
         raise UserError(f"the certificate expired on {end:%Y-%m-%d}; run `{renewal}`")

@@ -62,7 +62,7 @@ def submit(kit: ServerKit, settings: Tree, earlier: str | None, progress: Progre
 
 
 def _start(control: Control, config: RunConfig) -> int:
-    """A run outlives a command that was killed or cut off, and the same command takes it up again."""
+    """Starts the run and returns its number; or that of the same run if it is going on, as after a killed command."""
     active = control.active()
     if not active:
         return control.start(asdict(config))
@@ -72,6 +72,7 @@ def _start(control: Control, config: RunConfig) -> int:
 
 
 def _follow(control: Control, number: int, kit: ServerKit, progress: Progress) -> None:
+    """Reports the run's progress until it ends, and raises `UserError` unless it completed. Ctrl-C stops it."""
     begun = time.monotonic()
     try:
         while (status := control.run(number).status).status != "finished":

@@ -24,7 +24,7 @@ def _attend(message: Message, context: Context) -> Message:
 
 
 def home_of(context: Context) -> Home:
-    """From the node's own config: its kit, or in Flower's simulation a site of the demo."""
+    """The site that the node's config names: by its kit, or in Flower's simulation a site of the demo."""
     config = context.node_config
     if "kit" in config:
         return Home.of(SiteKit.open(str(config["kit"])))

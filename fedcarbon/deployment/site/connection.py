@@ -85,7 +85,10 @@ class Connection(FleetHttpClient):
             self._node_file.symlink_to(str(self._node))
 
     def sign_out(self) -> None:
-        """After a crash, SuperLink would take the node to be there for another minute, and refuse its successor."""
+        """Tells the server that this kit's node has gone, even if an earlier process signed it in.
+
+        After a crash, SuperLink would take the node to be there for another minute, and refuse its successor.
+        """
         node = int(str(self._node_file.readlink())) if self._node_file.is_symlink() else self._node
         try:
             if node:
@@ -130,7 +133,7 @@ class Connection(FleetHttpClient):
 
     @property
     def _node_file(self) -> Path:
-        """SuperLink's number for the node while it may be signed in: as a link, which needs no block of a full disk."""
+        """A link whose target is the node's number while it may be signed in. Unlike a file, it fits on a full disk."""
         return self._kit.state / "node"
 
 

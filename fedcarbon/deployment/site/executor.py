@@ -1,4 +1,4 @@
-"""Answers one message with the installed app, and sees to it that the site will not forget having done so."""
+"""Answers one message with the installed app, and syncs the site's files to the disk before the reply leaves."""
 
 import logging
 from contextlib import suppress

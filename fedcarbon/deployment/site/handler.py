@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Resident:
-    """A participant in memory. `saved` is the digest of its state on the disk, once it has begun a phase."""
+    """A participant in memory, with its data. `saved` is the digest of its state on the disk, once it has one."""
 
     intake: Intake
     participant: Participant
@@ -111,7 +111,10 @@ class SiteHandler:
         return self.residence[space]
 
     def _begin(self, ticket: Ticket, space: Workspace) -> None:
-        """A resumed run reads the data again, so that the server can tell whether it has changed."""
+        """Reads the site's data for a run, and deletes stale work.
+
+        A resumed run reads the data again, so that the server can tell whether it has changed.
+        """
         results = self.home.results(ticket.name)
         if results.exists() and getattr(runs.Record.read(results), "token", None) != ticket.token:
             raise UserError(f"this site already has a run called {ticket.name}; give output another name")
@@ -129,7 +132,7 @@ class SiteHandler:
             state.save(space.intake, Intake.read(self.home, self.home.data, ticket), durable=True)
 
     def _prune(self, space: Workspace) -> None:
-        """The log of what was sent in an automatically named update goes when the last of that run does."""
+        """Prunes the kit's runs, and deletes the log of each automatically named update of which nothing is left."""
         runs.prune(self.home.runs, self.home.keep, self._other_work(space))
         live = {folder.stem for folder in (space.folder, *self._other_work(space), *self.home.runs.glob("*"))}
         for sent in (self.home.folder / "sent").glob("*.jsonl"):
@@ -149,7 +152,7 @@ def disk_fault(error: OSError) -> str:
 
 @contextmanager
 def _private(purpose: str) -> Iterator[None]:
-    """These errors quote values and paths, so the server learns only that there was one."""
+    """Logs a `UserError`, which may quote values and paths, and raises one that names only the `purpose`."""
     try:
         yield
     except UserError as error:

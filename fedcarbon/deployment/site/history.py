@@ -39,7 +39,7 @@ class History:
 
     @classmethod
     def open(cls, home: Home, absent_is_zero: bool = False) -> "History":
-        """Without a sound file of its own, as in a kit of format 1, it starts from the latest run's."""
+        """Loads the history. If its file is damaged or missing, as in a kit of format 1, takes the latest run's."""
         with suppress(state.DamagedFile):
             return cls(home, state.load(_path(home), StoredSeries).series(), absent_is_zero)
         if _path(home).exists():

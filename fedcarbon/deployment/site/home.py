@@ -47,7 +47,7 @@ class Home:
         return cls(kit.folder, kit.name, kit.data, kit.policy, rosters.membership(kit), kit.keep)
 
     def gate(self, ticket: Ticket | None) -> Gate:
-        """Its logs lie outside the runs' folders, and so cover those runs too that were never finished."""
+        """The gate for a run's replies. Its log lies outside the run's folder, so an unfinished run keeps one too."""
         run, space = ticket.name if ticket else _NO_RUN, self.workspace(ticket)
         privacy = PrivacyFilter(
             privacy_of,
@@ -85,15 +85,15 @@ class Home:
 
     @property
     def disclosures(self) -> Path:
-        """Holds a folder for each version of the data that has been in a secure sum."""
+        """The folder of the site's records of its secure sums, with a subfolder for each version of its data."""
         return self.folder / "disclosures"
 
     @property
     def failure(self) -> Path:
-        """Says what the site refused last, unless it has finished a run since."""
+        """The file that says what the site refused last. It is deleted when a run finishes."""
         return self.folder / "state" / "failure"
 
     @property
     def work(self) -> Path:
-        """Holds a folder for each run that is going on or may be resumed."""
+        """The folder with a `Workspace` for each run that is going on or may be resumed."""
         return self.folder / "state" / "work"

@@ -108,7 +108,10 @@ def describe(panel: Panel) -> None:
 
 
 def _own_earlier(home: Home, ticket: Ticket) -> str | None:
-    """The run that is updated. If the site lacks that, its latest of the same chain, whose model has the same shape."""
+    """The name of the site's run that an update goes on from, or `None` if it has none.
+
+    That is the run that is updated, or else the latest sound one of the same chain, whose model has the same shape.
+    """
     if not ticket.earlier:
         return None
     chain = [run.name for run in runs.finished(home.runs) if run.origin == ticket.origin and run.name != ticket.name]

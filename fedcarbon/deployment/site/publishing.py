@@ -80,7 +80,7 @@ def _ledger(sent: Path) -> Ledger:
 
 
 def _shared(final: ParticipantState, spent: float) -> SharedModel:
-    """As the site knows it: the sums that it was told, the weights that it ended with, and what it paid."""
+    """The shared model as the site knows it: the sums that it was told, its last weights, and the privacy `spent`."""
     algorithm, results = algorithm_of(final.setup.job), dict(final.results)
     trained = results.pop(ROUNDS.name, None)
     weights = algorithm.strategy.start(trained["weights"].astype(np.float64)) if trained else {}

@@ -16,7 +16,7 @@ CONSTANT = 1e-12  # a target whose variance is less than this share of its mean 
 
 
 def unit(pooled: bool, task: TableTask, results: Results) -> Number:
-    """The sums are of the standardised target, so that they fit in a secure sum. Sites on their own share no scale."""
+    """The centre and scale of the target in the sums, which make them fit a secure sum. Sites alone use 0 and 1."""
     return Scaling.of(task, results).target if pooled else Number("", 0.0, 1.0)
 
 
@@ -31,7 +31,7 @@ def sums(actual: Array, predicted: Array, unit: Number) -> Array:
 
 
 def scores(total: Array, unit: Number, inputs: int) -> dict[str, float]:
-    """Those of `drivers.scores.scores` on all the rows that were summed."""
+    """The measures of `drivers.scores.scores`, from the `total` (7,) of the sites' `sums`."""
     rows, zeros = np.rint(total[:2])
     mean, square, absolute, squared, relative = total[2:] / rows
     r2 = 1 - squared / (square - mean**2) if square - mean**2 > CONSTANT * square else np.nan

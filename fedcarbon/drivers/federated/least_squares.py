@@ -43,7 +43,7 @@ def gram(rows: EncodedRows) -> Arrays:
 
 
 def means(results: Results) -> Array:
-    """Of the columns of X, and then of y."""
+    """The pooled means (columns + 1,) of the columns of X, and then of y."""
     count, *sums = results[GRAM][GRAM][0]
     return np.array(sums) / count
 

@@ -41,11 +41,11 @@ class TableModel(Model[TableTask, Examples, Predictor]):
 
     @abstractmethod
     def step(self, stage: Stage, task: TableTask, rows: EncodedRows, results: Results) -> Arrays:
-        """As `Learner.step`."""
+        """What a participant with these `rows` sends in one of the model's own stages, as `Learner.step` does."""
 
     @abstractmethod
     def formula(self, task: TableTask, scaled: Scaling, results: Results) -> Formula:
-        """From encoded columns to the standardised target. It needs no rows, so whoever has the results can predict."""
+        """The fitted map from encoded columns to the standardised target. It is built from the results alone."""
 
     def objective(self, task: TableTask, rows: EncodedRows) -> Objective:
         raise NotImplementedError

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class FederatedNetwork(TableModel):
-    """An option that is not set has the estimator's default."""
+    """A `NeuralRegressor` that is trained in rounds. An option that is not set has that estimator's default."""
 
     body: Body | None = None
     sizes: tuple[PositiveInt, ...] | None = None

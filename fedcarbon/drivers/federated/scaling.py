@@ -32,7 +32,7 @@ class ScalingStage(Stage):
 
 
 def stages(task: TableTask) -> tuple[ScalingStage, ...]:
-    """The first three stages' sums have a column for each of the task's numbers, and one more for the target."""
+    """The stages of the scaling. The first three sum a column for each of the task's numbers, and the target."""
     numbers = len(task.columns.numbers)
 
     def sums(*shape: int) -> Schema:
@@ -48,7 +48,7 @@ def stages(task: TableTask) -> tuple[ScalingStage, ...]:
 
 
 def _product_stages(task: TableTask) -> list[str]:
-    """The products of the numbers are what blanks are filled from."""
+    """The names of the stages that sum the numbers' products, from which blanks are estimated."""
     return [f"products {number}" for number in range(passes(len(task.columns.numbers), task.columns.blanks))]
 
 
@@ -104,7 +104,7 @@ class Scaling:
         return cls(encoding, target, np.stack([_mean_log(results), log_spreads])[:, :-1])
 
     def inputs(self, sites: Sequence[Examples]) -> tuple[Array, Array]:
-        """The matrix, and the standardised target."""
+        """The sites' encoded matrix (rows, columns), and their standardised target (rows,)."""
         target = np.concatenate([site.target for site in sites])
         x = np.vstack([self.encoding(site.features) for site in sites])
         return x, (target - self.target.centre) / self.target.scale
@@ -114,7 +114,7 @@ class Scaling:
 
 
 def _levels(task: TableTask, site: Examples) -> Arrays:
-    """A rare level could point at one row, so a site names only those that enough of its rows have."""
+    """Counts a site's rows of each level. A rare level could point at one row, and is left out."""
     return {
         f"level {at} {level}": np.array(count)
         for at, name in enumerate(task.columns.categories)
@@ -135,6 +135,6 @@ def _mean_log(results: Results) -> Array:
 
 
 def _means(results: Results) -> tuple[Array, Array]:
-    """Of the values, and of their absolute values."""
+    """The pooled means of each column's values, and of their absolute values."""
     centres, sizes = results["means"]["sums"] * np.exp(_mean_log(results)) / np.maximum(results["sizes"]["sums"][0], 1)
     return centres, np.where(sizes > 0, sizes, 1.0)

@@ -53,7 +53,7 @@ class Simulated:
 
     @property
     def predictor(self) -> Predictor:
-        """Sites on their own share no model, so all that is left for a new site is the mean of their means."""
+        """The shared model, with any that sites have of their own. If none is shared, a new site gets a mean."""
         if not self.algorithm.pools:
             mean = np.mean([self.sites[name].training.target.mean() for name in self.own])
             return Predictor(next(iter(self.own.values())).encoding, Sum((), (), float(mean)), self.own)
@@ -97,7 +97,7 @@ class Simulated:
 
 
 def _not_countries(sites: Sequence[str]) -> list[str]:
-    """Among sites that are mostly countries, the others are likely to be totals, whose rows count twice."""
+    """The sites that are not countries, if most are. Those are likely to be totals, whose rows count twice."""
     others = [name for name in sites if not country_code(name)]
     spelt_out = sum(len(name) > 2 for name in sites if name not in others)  # two letters could be a state's
     return others if 2 * spelt_out > len(sites) else []

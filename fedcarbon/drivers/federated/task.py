@@ -17,7 +17,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class TableTask:
-    """To predict one column of the sites' rows from the others."""
+    """A regression of one column of the sites' rows on the others."""
 
     columns: Columns
     fewest_rows: int  # that a site needs to send a sum over them, or to name the level that they have

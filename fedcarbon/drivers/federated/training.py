@@ -52,7 +52,7 @@ def _train(
     names: Sequence[str],
     test: Examples | None = None,
 ) -> list[FittedRegressor | Refusal]:
-    """Where there are several models, the sites' errors on one fold of their training rows rank them."""
+    """Trains each model across the sites. Several are ranked by their errors on one fold of the training rows."""
     models = {name: federated(name, settings.regressor.get(name), settings.privacy) for name in names}
     sites, task, fold = _dealt(examples, test), TableTask(_columns(examples), settings.fewest_rows, seed), None
     if test is not None and sum(isinstance(model, Choice) for model in models.values()) > 1:
@@ -89,6 +89,7 @@ def _columns(examples: Examples) -> Columns:
 
 
 def _dealt(training: Examples, test: Examples | None) -> dict[str, SiteRows]:
+    """Deals the training and the test rows out to their sites."""
     if training.site is None:
         raise UserError("mode= needs to know whose each row is; name the column with data.site=")
     halves = training, training.take(np.arange(0)) if test is None else test

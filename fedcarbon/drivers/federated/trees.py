@@ -49,7 +49,7 @@ class FederatedTrees(TableModel):
     n_jobs: Annotated[int, Field(ge=1, le=1)] = 1  # sites work side by side, each on one thread
 
     def own_stages(self, task: TableTask) -> tuple[Stage, ...]:
-        """A lone participant has all the rows, and needs nothing but plain XGBoost."""
+        """The ridge fit's stage, and then the exchanges of trees; or for a lone participant, plain XGBoost."""
         if len(task.participants) <= 1:
             return GRAM_STAGE, ALONE
         exchanges = (
@@ -115,7 +115,7 @@ def _inputs(results: Results) -> int:
 
 
 def _edges(scaled: Scaling) -> Array:
-    """(columns, bins + 1), from the pooled moments alone. Half are spaced by ratio, for columns with a long tail."""
+    """The bins' edges (columns, bins + 1), from the pooled moments. Half are spaced by ratio, for long tails."""
     edges = np.full((len(scaled.encoding.columns), GROWTH.bins + 1), np.inf)
     edges[:, :2] = -np.inf, 0.5
     for at, (number, (mean, deviation)) in enumerate(zip(scaled.encoding.numbers, scaled.logs.T, strict=True)):

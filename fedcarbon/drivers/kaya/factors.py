@@ -45,8 +45,9 @@ def denominators(names: Sequence[str], given: Mapping[str, str] | None, notes: l
 def chain(
     table: pd.DataFrame, per: Mapping[str, str], parted: bool, notes: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Levels, and each one's factor. The table has the factors and then the target, indexed by site, year and part.
+    """Returns the chain of levels, and the name of each one's factor.
 
+    `table` has the factors and then the target, indexed by site, year and part. `per` is from `denominators`.
     A column that is the same for all of a site's parts is the site's. The first that is not is split in two: its sum,
     and the mix of parts in that sum.
     """

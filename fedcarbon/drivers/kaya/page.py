@@ -33,7 +33,7 @@ def context(effects: pd.DataFrame, target: str) -> dict[str, Any]:
 
 
 def _sites(effects: pd.DataFrame) -> Sites:
-    """The largest emitters first."""
+    """Each site with its effects by year, the largest emitter first."""
     sites = [(str(site), rows.droplevel("site")) for site, rows in effects.groupby("site")]
     return sorted(sites, key=lambda pair: -pair[1].iloc[-1, 0])
 

@@ -46,7 +46,7 @@ def kaya(settings: KayaSettings, frame: pd.DataFrame | None) -> Run:
 
 
 def _tables(yearly: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each row has one factor's effect, and the emissions at both ends, whose difference the effects sum to."""
+    """`effects.csv` and `yearly.csv`. A row has one factor's effect, and the emissions at both ends of its period."""
     ends = yearly.iloc[:, 0].rename("after").reset_index().rename(columns={"year": "end"})
     first = ends.groupby("site").transform("first").set_axis(["start", "before"], axis=1)
     periods = ends.join(first)[["site", "start", "end", "before", "after"]].set_axis(yearly.index)

@@ -11,7 +11,7 @@ from fedcarbon.state import Array
 
 
 class FormulaRegressor(RegressorMixin, BaseEstimator, ABC):
-    """Fitting gives a formula, and the formula predicts."""
+    """A scikit-learn regressor whose fit is a `Formula`, which makes its predictions and can be saved."""
 
     @abstractmethod
     def _learn(self, x: Array, y: Array) -> Formula: ...

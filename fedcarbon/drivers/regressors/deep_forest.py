@@ -64,7 +64,7 @@ class DeepForest(FormulaRegressor):
 
 
 def _out_of_bag(forest: RandomForestRegressor | ExtraTreesRegressor, x: Array, otherwise: float) -> Array:
-    """Unlike `oob_prediction_`, this gives a row that every tree saw the mean, and not zero."""
+    """Each row's mean prediction by the trees that did not see it, or `otherwise` if all of them did."""
     sums, counts, x = np.zeros(len(x)), np.zeros(len(x)), x.astype(np.float32)
     for tree, seen in zip(forest.estimators_, forest.estimators_samples_, strict=True):
         unseen = np.bincount(seen, minlength=len(x)) == 0

@@ -61,7 +61,7 @@ def chosen(models: tuple[str, ...], rows: int) -> list[str]:
 
 
 def _typed(value: Any) -> Any:
-    """The command line leaves a value as text, and a library's estimator does not declare its type."""
+    """Reads text from the command line as a number or as YAML, since an estimator declares no types."""
     if not isinstance(value, str):
         return value
     for kind in (int, float, yaml.safe_load):

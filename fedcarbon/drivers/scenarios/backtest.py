@@ -15,11 +15,12 @@ _ORIGINS, _APART = 4, 3
 
 
 def origins(history: History) -> list[int]:
+    """The years to project from: up to four, three years apart, each with enough years before it."""
     return sorted(history.learned.index[FEWEST_YEARS - 1 :][-1 - _APART :: -_APART][:_ORIGINS])
 
 
 def backtest(history: History, fit: FittedRegressor, starts: Iterable[int], horizon: int, seed: int) -> pd.DataFrame:
-    """The total, with the drivers on their `trend`, and with the `actual` ones, as if a scenario had been right."""
+    """Projects the total from each year in `starts`: with the drivers on their `trend`, and with the `actual` ones."""
     tables = []
     for origin in starts:
         until = min(origin + horizon, history.learned.index[-1])

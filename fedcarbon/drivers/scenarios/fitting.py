@@ -12,7 +12,10 @@ from fedcarbon.drivers.scenarios.response import FittedRegressor, Model
 
 
 def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> FittedRegressor:
-    """`drivers` holds every value that the model will meet. One that reaches zero can have no elasticity."""
+    """A function that fits the regressor `entry` to drivers and emissions.
+
+    `drivers` holds every value that the model will meet, since one that reaches zero can have no elasticity.
+    """
     if "plain" in entry.estimator().get_params():
         entry = replace(entry, options={"plain": tuple(drivers.columns[(drivers <= 0).any()])} | entry.options)
 

@@ -10,7 +10,7 @@ _ROUNDING = 0.02  # sectors that are this close to the total in every year add u
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """One site. The tables share an index of consecutive years, and hold NaN where a value is unknown."""
+    """One site's drivers and emissions. The tables share an index of consecutive years, with NaN where unknown."""
 
     drivers: pd.DataFrame
     total: pd.Series
@@ -56,6 +56,7 @@ class History:
         return drivers.ge(self.learned.min()) & drivers.le(self.learned.max())
 
     def as_of(self, year: int) -> "History":
+        """The history as it was known in `year`, without the sectors."""
         return replace(self, drivers=self.drivers.loc[:year], total=self.total.loc[:year], sectors=pd.DataFrame())
 
     def inputs(self, drivers: pd.DataFrame) -> pd.DataFrame:

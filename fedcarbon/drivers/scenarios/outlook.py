@@ -42,6 +42,7 @@ class Projection:
 
 
 def project(history: History, plans: Mapping[str, Plan], entry: Entry, until: int, seed: int) -> Projection:
+    """Projects a site's emissions to the year `until` under each of the `plans`, with the regressor `entry`."""
     projector = Projector(history, until, seed)
     drivers = {name: projector.drivers(plan) for name, plan in plans.items()}
     ranges = {name: projector.driver_ranges(plan) for name, plan in plans.items()}

@@ -16,7 +16,7 @@ BOUNDS = ["q10", "q90", "model_q10", "model_q90"]  # the last two hold if the dr
 
 
 class Projector:
-    """Every scenario meets the same random draws, so that differences between them are not chance."""
+    """Projects one site to the year `until`. All plans meet the same random draws, so they differ by no chance."""
 
     def __init__(self, history: History, until: int, seed: int) -> None:
         self.history, self.until = history, until
@@ -44,7 +44,7 @@ class Projector:
         return paths
 
     def driver_ranges(self, plan: Plan) -> pd.DataFrame:
-        """`value`, `q10` and `q90` by driver and year ahead. About a driver that the plan sets there is no doubt."""
+        """`value`, `q10` and `q90` by driver and year ahead. A driver that the plan sets has no spread."""
         ahead = self.drivers(plan).loc[self.history.base + 1 :]
         draws = self._draws(plan, ahead).groupby(level=0)
         ends = {"value": ahead, "q10": draws.quantile(LEVELS[0]), "q90": draws.quantile(LEVELS[1])}
@@ -84,7 +84,7 @@ class Projector:
         return pd.DataFrame(np.vstack([centre, whole, own]).T, ahead.index, ["value", *BOUNDS])
 
     def _reconcile(self, paths: dict[str, pd.DataFrame]) -> None:
-        """The projected sectors share their gap to the total by size. Observed values stay as they are."""
+        """Scales the sectors' `paths`, in place, to add up to the total. Observed values stay as they are."""
         total, observed = self.history.total, self.history.sectors
         projected = pd.DataFrame({name: paths[name]["value"] for name in observed})
         years = projected.index

@@ -17,7 +17,7 @@ _FIRST_ORIGIN, _ORIGINS, _BLOCKS = 8, 15, 6
 
 @dataclass(frozen=True)
 class Response:
-    """A projection starts from the last observed value: the model gives only the change from there."""
+    """A fitted model of one emissions series. It gives only the change from the last observed value."""
 
     model: Model
     refits: list[Model]  # each without one block of years
@@ -31,8 +31,11 @@ class Response:
         return np.maximum(_moved(self.model, self.start, self.value, drivers), self.floor)
 
     def deviation(self, drivers: pd.DataFrame) -> Array:
-        """The model's error if the drivers go just so, in the years after the start: what it leaves unexplained, which
-        piles up, and the doubt about its fit (a block jackknife), which grows as the drivers leave what it has seen."""
+        """The standard deviation (years,) of the model's error after the start, if the `drivers` go just so.
+
+        It holds what the model leaves unexplained, which piles up, and the doubt about its fit (a block jackknife),
+        which grows as the drivers leave what it has seen.
+        """
         centre, *paths = (_moved(model, self.start, self.value, drivers) for model in (self.model, *self.refits))
         doubt = (len(paths) - 1) * _gap(np.array(paths), centre, self.relative).var(axis=0)
         return np.sqrt(np.mean(self.errors**2) * widening(np.ones(len(drivers))) ** 2 + doubt)
@@ -49,7 +52,7 @@ class Response:
 def learn(
     fit: FittedRegressor, drivers: pd.DataFrame, emissions: pd.Series, start: pd.DataFrame, value: float
 ) -> Response:
-    """From the years that have every value, in order."""
+    """Fits a `Response` to the years that have every value, in order. `start` and `value` are as in that class."""
     relative, rows = bool((emissions > 0).all() and value > 0), np.arange(len(emissions))
     errors = []
     for row in rows[_FIRST_ORIGIN:][-_ORIGINS:]:
@@ -69,6 +72,6 @@ def _moved(model: Model, start: pd.DataFrame, value: float, drivers: pd.DataFram
 
 
 def _gap(values: Array, reference: Array, relative: bool) -> Array:
-    """The symmetric relative gap is close to the log ratio, and stays finite if a line crosses zero."""
+    """`values` less `reference`; if `relative`, over their mean size, which is like the log ratio but stays finite."""
     gap = values - reference
     return 2 * gap / (np.abs(values) + np.abs(reference)) if relative else gap

@@ -36,7 +36,7 @@ class Source:
         return [] if self.drivers.site is None else sorted(set(self.drivers.site))
 
     def history(self, site: str | None) -> History:
-        """Of one site, or with `None` of a table without sites. Raises `UserError` if it cannot be projected."""
+        """The history of `site`, which is `None` in a table without sites. Raises `UserError` if it is unusable."""
         drivers, sectors = (_every_year(rows, site) for rows in (self.drivers, self.sectors))
         total = drivers.pop(self.drivers.target_name)
         source = self.drivers.source + ("" if site is None else f", {site}")

@@ -11,8 +11,10 @@ _MEMORY = 30  # trends change, so a drift is known only as well as this many yea
 
 
 def widening(responses: Array) -> Array:
-    """The deviation at each lead, in one-step deviations, where a shock has moved the series by responses[j] after j
-    years. All ones make a random walk. An error in the drift comes on top."""
+    """The standard deviation (leads,) of a forecast's error, in one-step deviations, with an uncertain drift.
+
+    A shock has moved the series by `responses[j]` after j years. All ones make a random walk.
+    """
     leads = np.arange(1, len(responses) + 1)
     return np.sqrt(np.cumsum(responses**2) + leads**2 / _MEMORY)
 

@@ -14,7 +14,7 @@ from fedcarbon.state import Array
 
 @dataclass(frozen=True)
 class Smoothed:
-    """All on the scale of the smoothing, for the years after the last known one."""
+    """A driver's trend in the years after its last known one. The values are logarithms if `logged`."""
 
     logged: bool
     floor: float  # zero, for a driver that was never negative
@@ -29,7 +29,7 @@ class Smoothed:
 
 
 def smooth(driver: pd.Series, until: int) -> Smoothed:
-    """`driver` has a row for every year. Gaps inside it are bridged by straight lines."""
+    """Fits a driver's trend, and carries it on to `until`. `driver` has a row for every year; gaps are bridged."""
     known = driver.interpolate(limit_area="inside").dropna().tail(RECENT)
     logged, years = bool((known > 0).all()), range(known.index[-1] + 1, until + 1)
     values = np.log(known.to_numpy()) if logged else known.to_numpy()

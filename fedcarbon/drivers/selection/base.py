@@ -25,7 +25,7 @@ class Rows:
     site: Array | None = None
 
     def take(self, rows: Array) -> "Rows":
-        """Without folds and order, which do not survive it."""
+        """The rows at these positions, without the folds, times and sites."""
         return Rows(self.x[rows], self.y[rows], self.seed)
 
     def sample(self, most: int) -> "Rows":

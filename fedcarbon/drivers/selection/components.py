@@ -27,7 +27,7 @@ class Principal:
 
 @dataclass(frozen=True)
 class Factors:
-    """By maximum likelihood, with a varimax rotation."""
+    """Replaces the columns by factors, fitted by maximum likelihood with a varimax rotation."""
 
     keep: PositiveInt | None = None  # by default, one for each eigenvalue of the correlations above 1 (Kaiser)
 

@@ -18,7 +18,7 @@ _QUICK_TREES = {"name": "xgboost", "n_estimators": 40, "max_depth": 4, "max_bin"
 
 
 def _named(given: Any) -> dict[str, Any]:
-    """A name alone is that regressor as it stands. Options alone change the default."""
+    """The judge's name and options. A name alone has its entry's options; options alone change the default judge."""
     return (given if "name" in given else _QUICK_TREES | given) if isinstance(given, dict) else {"name": given}
 
 
@@ -30,10 +30,10 @@ class Ranking(ByCurve, ABC):
 
     @abstractmethod
     def scores(self, rows: Rows) -> Array:
-        """For each column; higher is better."""
+        """A score (columns,) for each column; higher is better."""
 
     def sizes(self, columns: int) -> list[int]:
-        """From all the columns down to one: by about a third at a time, and one by one from eight."""
+        """The numbers of columns to try, from all down to one: by about a third at a time, and singly from eight."""
         sizes = [columns]
         while sizes[-1] > 1:
             last = sizes[-1]

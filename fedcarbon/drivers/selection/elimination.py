@@ -19,7 +19,10 @@ ROWS_FOR_A_TREE = 1000
 
 @dataclass(frozen=True)
 class Elimination(Ranking):
-    """The steps are those of the curve. scikit-learn's RFE has only equal ones, too many or too coarse at the end."""
+    """Ranks columns by the order in which they are dropped, in the steps of `sizes`.
+
+    scikit-learn's RFE has only equal steps, which are too many at first or too coarse at the end.
+    """
 
     @abstractmethod
     def importances(self, rows: Rows) -> Array: ...
@@ -51,7 +54,7 @@ class ByForest(Elimination):
 
 @dataclass(frozen=True)
 class ByCoefficients(Elimination):
-    """Those of standardised columns: by least squares, or with `alpha` by ridge."""
+    """Recursive elimination by the coefficients of standardised columns: least squares, or ridge with `alpha`."""
 
     alpha: PositiveFloat | None = None
 

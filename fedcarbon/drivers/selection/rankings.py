@@ -17,7 +17,7 @@ Sample = Annotated[int, Field(ge=10)]
 
 @dataclass(frozen=True)
 class Correlation(Ranking):
-    """Pearson's, without its sign."""
+    """Scores a column by the size of its Pearson correlation with the target."""
 
     def scores(self, rows: Rows) -> Array:
         return np.abs(_correlations(rows))
@@ -25,7 +25,7 @@ class Correlation(Ranking):
 
 @dataclass(frozen=True)
 class FTest(Ranking):
-    """Of a regression on the one column. It orders the columns as correlation does."""
+    """Scores a column by the F statistic of a regression on it alone. That orders the columns as correlation does."""
 
     def scores(self, rows: Rows) -> Array:
         with np.errstate(invalid="ignore"):
@@ -35,7 +35,7 @@ class FTest(Ranking):
 
 @dataclass(frozen=True)
 class ChiSquared(Ranking):
-    """The test is for counts and classes, so columns are scaled from 0 to 1 and the target is cut at its quantiles."""
+    """Scores a column, scaled from 0 to 1, by its chi-squared statistic against `bins` quantiles of the target."""
 
     bins: Annotated[int, Field(ge=2, le=100)] = 10
 
@@ -48,7 +48,10 @@ class ChiSquared(Ranking):
 
 @dataclass(frozen=True)
 class MutualInformation(Ranking):
-    """In nats, from nearest neighbours (Kraskov et al., 2004; Ross, 2014, for a column with two values)."""
+    """Scores a column by its mutual information with the target, in nats.
+
+    It is estimated from nearest neighbours (Kraskov et al., 2004; Ross, 2014, for a column with two values).
+    """
 
     sample: Sample = 2000  # rows
 
@@ -82,7 +85,7 @@ class GreyRelation(Ranking):
 
 
 def rankings(x: Array, y: Array, seed: int) -> dict[str, Array]:
-    """The four that a report shows side by side. Here the correlation keeps its sign."""
+    """The report's four scores of each column of `x` (rows, columns), by title. The correlation keeps its sign."""
     methods = {
         "Chi-squared": ChiSquared(),
         "F-test": FTest(),

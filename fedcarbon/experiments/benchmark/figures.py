@@ -56,5 +56,5 @@ def curves(history: pd.DataFrame, x: str, y: str, names: Sequence[str] | None) -
 
 
 def _as_text(label: str) -> str:
-    """Matplotlib would read what stands between dollar signs as a formula."""
+    """Escapes dollar signs, between which Matplotlib would read a formula."""
     return label.replace("$", r"\$")

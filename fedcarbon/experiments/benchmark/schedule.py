@@ -41,5 +41,5 @@ def run_cells(
 
 
 def _family(cell: Cell) -> tuple[object, ...]:
-    """What cells must have in common to share their features."""
+    """A key that is equal for cells that can share their features."""
     return cell.task.fingerprint, cell.settings.seed, cell.settings.holdout

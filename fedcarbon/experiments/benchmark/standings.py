@@ -29,7 +29,7 @@ _SENDS = {"federated": 1.0, "local": 0.0, "centralized": np.nan}  # a pooled mod
 
 @dataclass(frozen=True)
 class Contender:
-    """Its cells in one case, and their trials."""
+    """One contender's cells in a case, each with its result."""
 
     runs: list[tuple[Cell, CellResult]]
 
@@ -42,7 +42,7 @@ class Contender:
         return max(trial.refusal for _, trial in self.runs)
 
     def results(self, network: bool = False) -> BySeed:
-        """The sites' results, with the folds put together."""
+        """For each seed, the scored sites' results over all folds. With `network`, those of the network alone."""
         seeds: dict[int, dict[str, SiteResult]] = {}
         for cell, trial in self.runs:
             found = trial.network if network else trial.sites
@@ -51,7 +51,7 @@ class Contender:
         return list(seeds.values())
 
     def costs(self, seed: int | None = None) -> dict[str, float]:
-        """Of one backtest, on average over all seeds or for one."""
+        """The rounds, bytes and seconds of one backtest: with that `seed`, or on average over all."""
         cell, trials = self.runs[0][0], [trial for cell, trial in self.runs if seed in (None, cell.settings.seed)]
         sent = np.mean([(trial.bytes_down, trial.bytes_up) for trial in trials], axis=0)
         down, up = np.round(sent * _SENDS[cell.settings.mode])
@@ -64,6 +64,8 @@ class Contender:
 
 
 class Standings:
+    """Ranks and compares the contenders of one case, from its `cells` and their results by key in `trials`."""
+
     def __init__(self, cells: Sequence[Cell], trials: Mapping[str, CellResult], reference: str) -> None:
         self.task, self.reference = cells[0].task, reference
         self.contenders: dict[str, Contender] = {}
@@ -198,14 +200,14 @@ class Standings:
         return notes
 
     def _defined(self, metric: str) -> list[str]:
-        """Judged by the naive forecast, so that no contender can shed a site by failing there."""
+        """The sites where `metric` is defined for the naive forecast, so that no contender sheds one by failing."""
         runs = [seed for seeds in self.results.values() for seed in seeds]
         everywhere = [site for site in self.task.scored if all(site in run for run in runs)]
         naive = self.results[NAIVE]
         return [site for site in everywhere if all(np.isfinite(run[site].scores[metric]) for run in naive)]
 
     def _losses(self, results: Mapping[str, BySeed], suffix: str) -> dict[str, Array]:
-        """(seeds, origins), over all sites together, and scaled so that its mean is the leaderboard's figure."""
+        """Each contender's loss (seeds, origins) over all sites, scaled so that its mean is the leaderboard's."""
         losses = {name: np.zeros((len(seeds), self.origins)) for name, seeds in results.items()}
         for name, seeds in results.items():
             for row, seed in zip(losses[name], seeds, strict=True):

@@ -104,6 +104,7 @@ def attempt(cell: Cell, prepared: Path, workers: Sequence[Worker], progress: Pro
 
 
 def _bare(cell: Cell) -> Choice | None:
+    """The cell's model with the options that expose its network, or `None` if that is not to be scored alone."""
     model = cell.settings.model
     options = options_of(algorithm_of(cell.settings).model).keys()
     exposed = cell.network and ROUNDS in cell.stages and BARE.keys() <= options

@@ -29,7 +29,7 @@ class Tuning(Run):
 
     @property
     def settings(self) -> Tree:
-        """The best, as keywords for `fedcarbon.run`."""
+        """The best trial's settings, as keywords for `fedcarbon.run`."""
         return yaml.safe_load((self.folder / "best.yaml").read_text(encoding="utf-8"))
 
 
