@@ -64,7 +64,7 @@ def _columns(timeline: Timeline, days: int, extra: int) -> tuple[Array, Array]:
         series = replace(series, frequency=DAILY, values=pd.Series(np.nan, index))
     calendar = calendar_features(series, extra, holiday_names(series))
     weekdays, holidays = np.hsplit(calendar.common, [WEEKDAYS])
-    return np.hstack([weekdays, harmonics(calendar.year_angle, HARMONICS * (days >= 2 * 365))]), holidays
+    return np.hstack([weekdays, harmonics(calendar.year_angle, HARMONICS if days >= 2 * 365 else 0)]), holidays
 
 
 def _changes(columns: Array, values: Array) -> tuple[Array, Array]:

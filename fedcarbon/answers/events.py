@@ -73,7 +73,7 @@ class Event:
 
     def __str__(self) -> str:
         if self.change is not None:
-            what = f"changes by {self.change}" + " at each step" * (not self.change.endswith("%"))
+            what = f"changes by {self.change}" + ("" if self.change.endswith("%") else " at each step")
         else:
             what = f"is as in {self.like}" if self.value is None else f"is {self.value:g}"
         where = f" at {', '.join(self.sites)}" if self.sites else ""

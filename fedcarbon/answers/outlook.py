@@ -50,7 +50,7 @@ class Outlook:
     def direction(self) -> int:
         """1 for a rise, -1 for a fall, and 0 for a change too small to show."""
         now, earlier = self.total.total, self.earlier or 0.0
-        return int(np.sign(now - earlier)) * (not np.isclose(now, earlier, rtol=5e-4, atol=0))
+        return 0 if np.isclose(now, earlier, rtol=5e-4, atol=0) else int(np.sign(now - earlier))
 
     @property
     def clear(self) -> bool:

@@ -51,5 +51,5 @@ class Timeline:
 
     def covers(self, span: Span) -> bool:
         """Whether the history holds all of the span. One with closed days may start on the first working day."""
-        grace = timedelta(days=3 * bool(self.closed.any()))
+        grace = timedelta(days=3 if self.closed.any() else 0)
         return self.observed.start <= span.start + grace and span.stop <= self.observed.stop

@@ -239,14 +239,15 @@ def _tell_server(kit: ServerKit) -> None:
 @contextmanager
 def _progress() -> Iterator[api.Progress]:
     """Shows a run's progress: as a bar on a terminal, and otherwise as a line for each step."""
-    told = [""]
+    told = ""
 
     with display.progress() as bar:
 
         def progress(activity: str, done: float) -> None:
+            nonlocal told
             bar(activity, done)
-            if activity != told[0] and not sys.stderr.isatty():
+            if activity != told and not sys.stderr.isatty():
                 print(activity, file=sys.stderr, flush=True)
-            told[0] = activity
+            told = activity
 
         yield progress

@@ -73,7 +73,8 @@ def _with_known_parts(old: SiteSeries, new: SiteSeries, absent_is_zero: bool, no
         raise UserError(f"{new.name} no longer has the part {lost[0]!r}; {fix}")
     missing = np.zeros(len(new.values), bool)
     for name, before in old.parts[old.parts.index <= new.values.index[0]].items():
-        if len(recent := before.dropna().tail(365)) and recent.ne(0).all():
+        recent = before.dropna().tail(365)
+        if len(recent) and recent.ne(0).all():
             missing |= new.parts[name].fillna(0).eq(0).cummin().to_numpy()
     if missing.any():
         notes.append(f"{new.name}: the first {missing.sum()} new times lack a part, and were not used")
@@ -89,12 +90,11 @@ def _check_size(old: SiteSeries, new: SiteSeries) -> None:
     limit = LARGEST_REVISION
     if was.empty:
         was, now, limit = old.values.dropna().abs().tail(30), new.values.dropna().abs().head(30), 100
-    if (
-        len(now) >= (patience(new.frequency) if new.rules.screen else 1)
-        and np.median(was)
-        and np.median(now)
-        and not 1 / limit < (ratio := np.median(now) / np.median(was)) < limit
-    ):
+    least = patience(new.frequency) if new.rules.screen else 1
+    if len(now) < least or not np.median(was) or not np.median(now):
+        return
+    ratio = np.median(now) / np.median(was)
+    if not 1 / limit < ratio < limit:
         raise UserError(
             f"{new.name} is now {ratio:.3g} times its earlier size; convert it to the old unit, or run anew"
         )

@@ -181,12 +181,10 @@ def _importances(info: Info, importances: pd.DataFrame) -> Chart:
 
 def _correlations(correlations: pd.DataFrame) -> Chart | None:
     shown = correlations.iloc[:MOST_CORRELATED, 1 : MOST_CORRELATED + 1]
+    names = list(shown.columns)
+    if len(names) < 2:
+        return None
     caption = (
         "Pearson's, among the target and the numbers that follow it most closely. Columns are numbered like the rows."
     )
-    names = list(shown.columns)
-    return (
-        Heatmap("Correlations", names, names, shown.to_numpy(), "Correlation", 0.0, caption=caption)
-        if names[1:]
-        else None
-    )
+    return Heatmap("Correlations", names, names, shown.to_numpy(), "Correlation", 0.0, caption=caption)

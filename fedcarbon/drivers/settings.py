@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fedcarbon.common.errors import UserError
 from fedcarbon.common.validation import validate
@@ -11,11 +11,10 @@ from fedcarbon.conf import catalog
 from fedcarbon.conf.machines import Machines
 from fedcarbon.conf.settings import Tree
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.job import Choice, Names, Share
+from fedcarbon.job import Choice, Name, Names, Share
 
 GROUPS = ("selector", "tuner", "strategy", "privacy", "runtime")
 _NEEDS = {"mode": ("strategy", "privacy", "rounds", "participation", "fewest_rows", "runtime"), "tuner": ("trials",)}
-Name = Annotated[str, BeforeValidator(str)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -147,10 +147,8 @@ def _contender(
     facts = dict(inputs.facts)
     if settings.tuner and entry.space:
         tuner, given = catalog.build("tuner", settings.tuner), entry.estimator().get_params()
-        space, defaults = (
-            space_of(entry.space, f"regressor.{entry.name}.space."),
-            {key: given[key] for key in entry.space},
-        )
+        space = space_of(entry.space, f"regressor.{entry.name}.space.")
+        defaults = {key: given[key] for key in entry.space}
         found = search(tuner, space, each(validate), defaults=defaults, trials=settings.trials, seed=seed)
         options, validation = dict(found.best.values), found.best.loss
         if found.failed:

@@ -37,11 +37,8 @@ def masked(vector: Array, name: str, private: str, public: Mapping[str, str], co
         public: The public key of every site in the sum, by name.
         context: All that the sites must agree on.
     """
-    own, result, zeros = (
-        X25519PrivateKey.from_private_bytes(bytes.fromhex(private)),
-        vector.copy(),
-        bytes(vector.nbytes),
-    )
+    own = X25519PrivateKey.from_private_bytes(bytes.fromhex(private))
+    result, zeros = vector.copy(), bytes(vector.nbytes)
     for peer in public.keys() - {name}:
         secret = own.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(public[peer])))
         key = HKDF(SHA256(), 32, salt=None, info=f"fedcarbon mask {context}".encode()).derive(secret)

@@ -92,7 +92,7 @@ def shown(value: Any, form: str = ".3f") -> str:
 
 def _details(board: pd.DataFrame, errors: pd.DataFrame, reference: str) -> tuple[list[str], list[list[str]]]:
     """The headings and rows of the second table. `errors` is (sites, contenders); all that tie at a site win it."""
-    fair = errors.drop(columns=board["name"][_leaks(board)], errors="ignore").round(3)
+    fair = errors.drop(columns=board["name"][board["leaks"]], errors="ignore").round(3)
     won = fair.eq(fair.min(axis=1), axis=0).sum()
     columns = {
         "Pinball": lambda row: shown(row["pinball"], ".4g"),
@@ -114,7 +114,7 @@ def _table(board: pd.DataFrame, columns: Mapping[str, Callable[[Any], str]]) -> 
 
 def _verdict(board: pd.DataFrame, metric: str, reference: str) -> list[str]:
     """A headline, then its grounds. It names a winner only if there is one. A contender that leaks is never ranked."""
-    leaking, board = board["name"][_leaks(board)], board[~_leaks(board)]
+    leaking, board = board["name"][board["leaks"]], board[~board["leaks"]]
     best = board.iloc[0]
     lines = _leaders(board, metric)
     if best["ratio"] <= 0.9995:
@@ -147,13 +147,9 @@ def _leaders(board: pd.DataFrame, metric: str) -> list[str]:
     ]
 
 
-def _leaks(board: pd.DataFrame) -> pd.Series:
-    return board.reindex(columns=["leaks"])["leaks"].eq(True)
-
-
 def _labels(board: pd.DataFrame) -> pd.Series:
     """The contenders' names. One that leaks is marked in front, since a chart cuts a long label short."""
-    return board["name"].mask(_leaks(board), "(leaks) " + board["name"])
+    return board["name"].mask(board["leaks"], "(leaks) " + board["name"])
 
 
 def _ran(board: pd.DataFrame) -> pd.DataFrame:
@@ -181,10 +177,10 @@ def _section(case: CaseSection, info: Info) -> dict[str, Any]:
         "verdict": _verdict(board, metric, reference),
         "table": table(board, metric, reference),
         "details": _details(board, case.by_site.pivot(index="site", columns="name", values=metric), reference),
-        "leaking": dict.fromkeys(np.flatnonzero(_leaks(ran)), "warning"),
+        "leaking": dict.fromkeys(np.flatnonzero(ran["leaks"]), "warning"),
         "refusals": refusals(board),
         "errors": (["Site", *_labels(ran)], [[site, *map(shown, row)] for site, row in errors.iterrows()]),
-        "marks": _marks(errors.round(3), reference, _leaks(ran).to_numpy()),
+        "marks": _marks(errors.round(3), reference, ran["leaks"].to_numpy()),
         "published": _published(case, info),
         "charts": [_against(case, metric, info["against"]), _skill(ran), _convergence(case)],
         "sites": [_site(chart) for chart in case.charts[:MOST_CHARTS]],

@@ -81,8 +81,6 @@ class Points:
 class Scatter(Chart):
     groups: Sequence[Points]
     diagonal: bool = False  # draws y = x
-    log: bool = False  # on both axes
-    log_x: bool = False
 
 
 @dataclass(frozen=True)

@@ -29,16 +29,14 @@ def charts(info: Info, sites: list[str]) -> list[Chart | None]:
 
 def gain_chart(gains: dict[str, float]) -> Chart | None:
     """The share of each site's error in the test that the other sites took away."""
+    if not gains:
+        return None
     ranked, half = sorted(gains, key=gains.__getitem__, reverse=True), MOST_ROWS // 2
     caption = "How much lower each site's error was in the test than without the other sites."
     if len(ranked) > MOST_ROWS:
         ranked, caption = ranked[:half] + ranked[-half:], f"{caption} These are the {half} sites at each end."
     saved = {"Error saved (%)": [100 * gains[site] for site in ranked]}
-    return (
-        Bars("Each site's gain from federating", ranked, saved, x_title="Error saved (%)", caption=caption)
-        if gains
-        else None
-    )
+    return Bars("Each site's gain from federating", ranked, saved, x_title="Error saved (%)", caption=caption)
 
 
 def _convergence(info: Info) -> Chart | None:
@@ -60,7 +58,8 @@ def _reliance(insights: pd.DataFrame) -> Chart | None:
 
 
 def _attention(info: Info, insights: pd.DataFrame) -> Chart | None:
-    if (shares := 100 * insights.filter(like="attention_")).empty:
+    shares = 100 * insights.filter(like="attention_")
+    if shares.empty:
         return None
     ages, step = [int(name.removeprefix("attention_")) for name in shares.columns], wording.step(info)
     caption = f"The share of its attention that each earlier {step} gets, and the range over the sites."

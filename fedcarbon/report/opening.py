@@ -7,17 +7,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from fedcarbon.answers.calendar_effects import HOLIDAYS, SEASON
 from fedcarbon.answers.collection import Answers
 from fedcarbon.answers.outlook import Outlook
 from fedcarbon.answers.periods import dates, spelled
 from fedcarbon.answers.timeline import Timeline
-from fedcarbon.answers.why import SO_FAR, YEAR_EARLIER
+from fedcarbon.answers.why import SO_FAR, TREND, YEAR_EARLIER
 from fedcarbon.common.wording import counted
 from fedcarbon.evaluation.anomalies import Anomaly
 from fedcarbon.report import wording
 from fedcarbon.report.wording import Info, amount, joined, share
 
 _WAYS = {-1: "lower", 0: "the same", 1: "higher"}
+_CAUSES = {SO_FAR: "what has been observed so far", TREND: "the trend", SEASON: "the season", HOLIDAYS: "holidays"}
 MOST_NAMED = 3  # sites, revisions or suspect values in one answer
 MATERIAL = 0.05  # a recent suspect value is named if it is off by this share of its site's mean value
 SHOWN = 5e-4  # a smaller change rounds to 0.0%
@@ -95,7 +97,8 @@ def _comparable(group: Sequence[Outlook]) -> bool:
 
 
 def _than(way: int, one: Outlook) -> str:
-    return f"{_WAYS[way]} {'than' if way else 'as'} {'in ' * (one.against != YEAR_EARLIER)}{one.against}"
+    earlier = one.against if one.against == YEAR_EARLIER else f"in {one.against}"
+    return f"{_WAYS[way]} {'than' if way else 'as'} {earlier}"
 
 
 def _level(one: Outlook) -> str:
@@ -189,22 +192,13 @@ def _why(group: Sequence[Outlook]) -> str:
     if not group or not group[0].reasons or not group[0].reasons.earlier:
         return ""
     one, reasons = group[0], group[0].reasons
-    causes = {_cause(name): effect for name, effect in one.causes.items()}
+    causes = {_CAUSES.get(name, name): effect for name, effect in one.causes.items()}
     splits = {"sector": _largest(one.parts, reasons.earlier), "cause": _largest(causes, reasons.earlier)}
     lines = [f"By {split}, it comes mostly from {joined(shares)}." for split, shares in splits.items() if shares]
     if sum(map(len, splits.values())) < 2:  # all is trend, which explains nothing
         return ""
     change = (one.total.total - reasons.earlier) / abs(reasons.earlier)
     return " ".join([f"At {one.site}, the change on {reasons.against} is {change:+.1%}.", *lines])
-
-
-def _cause(name: str) -> str:
-    return {
-        SO_FAR: "what has been observed so far",
-        "Trend": "the trend",
-        "Season": "the season",
-        "Holidays": "holidays",
-    }.get(name, name)
 
 
 def _largest(effects: Mapping[str, float], earlier: float) -> list[str]:

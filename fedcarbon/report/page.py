@@ -72,7 +72,8 @@ def _array(values: np.ndarray) -> Any:
         return values.tolist()
     if values.dtype.kind == "M":
         seconds = values.astype("datetime64[s]").astype(np.int64)
-        unit = int(np.gcd.reduce(steps := np.diff(seconds, prepend=seconds[0]))) or 1
+        steps = np.diff(seconds, prepend=seconds[0])
+        unit = int(np.gcd.reduce(steps)) or 1
         return {"start": int(seconds[0]), "unit": unit, "steps": (steps // unit).tolist()}
     items = values.tolist()
     if values.dtype.kind == "f" or all(isinstance(item, float | int | None) for item in items):

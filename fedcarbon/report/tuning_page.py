@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fedcarbon.common.wording import counted
 from fedcarbon.report import page
 from fedcarbon.report.charts import Bars, Chart, Intervals, Line, Lines, Points, Scatter
 from fedcarbon.report.wording import Info, about, number
@@ -20,7 +21,8 @@ def write(path: Path, info: Info, trials: pd.DataFrame, ranges: Collection[str])
     metric, title = info["metric"], _metric(info)
     scored = trials.dropna(subset=metric)
     lines = [Line("Best so far", scored.trial, scored[metric].cummin(), markers=True)]
-    if (default := info["defaults"]["loss"]) is not None:
+    default = info["defaults"]["loss"]
+    if default is not None:
         lines.append(Line("Defaults", scored.trial, [default] * len(scored), role="reference"))
     ranked = trials.sort_values(metric, kind="stable").head(MOST_ROWS)
     page.render(
@@ -40,17 +42,14 @@ def write(path: Path, info: Info, trials: pd.DataFrame, ranges: Collection[str])
 
 def setup(info: Info) -> str:
     start, stop = info["window"]["start"], info["window"]["stop"]
-    search = f"{info['trials']} trial{'s' if info['trials'] != 1 else ''} by {info['tuner']['name']}"
+    search = f"{counted(info['trials'], 'trial')} by {info['tuner']['name']}"
     return f"{info['data']['source']}: {info['model']}, {info['mode']}; {search}, scored from {start} until {stop}"
 
 
 def choice(info: Info) -> tuple[list[str], list[list[str]]]:
     """The headings and rows of the table that sets the best settings beside the defaults."""
     both = info["defaults"], info["best"]
-    rows = [
-        [name, tried, *("auto" if (value := one["values"].get(name)) is None else str(value) for one in both)]
-        for name, tried in info["space"].items()
-    ]
+    rows = [[name, tried, *(_shown(one["values"].get(name)) for one in both)] for name, tried in info["space"].items()]
     rows.append([_metric(info), "", *(number(one["loss"]) or "failed" for one in both)])
     return ["Setting", "Tried", "Default", "Best"], rows
 
@@ -78,6 +77,10 @@ def _without_folders(command: str) -> str:
     return shlex.join(words)
 
 
+def _shown(value: object) -> str:
+    return "auto" if value is None else str(value)
+
+
 def _metric(info: Info) -> str:
     name, _, lead = info["metric"].partition("_")
     return name.upper() + (" (%)" if name == "mape" else "") + (" at lead 1" if lead else "")
@@ -95,7 +98,7 @@ def _by_site(info: Info) -> Chart | None:
 
 def _effect(scored: pd.DataFrame, name: str, metric: str, title: str, ranged: bool) -> Chart:
     if not ranged:
-        errors = scored[metric].groupby(scored[name].map(lambda value: "auto" if value is None else str(value)))
+        errors = scored[metric].groupby(scored[name].map(_shown))
         middle, caption = errors.median(), "The median trial, and the best and the worst."
         return Intervals(
             name,

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
 
+from fedcarbon.common.wording import counted
+
 Info = Mapping[str, Any]  # as in run.json
 
 _STEPS = {
@@ -75,8 +77,7 @@ def chance(probability: float) -> str:
 def setup(info: Info) -> str:
     """A run's data and horizon, in one line."""
     data = info["data"]
-    sites = f"{data['sites']:,} site{'s' * (data['sites'] != 1)}"
-    ahead = f"{info['horizon']:,} {step(info)}{'s' * (info['horizon'] != 1)}"
+    sites, ahead = counted(data["sites"], "site"), counted(info["horizon"], step(info))
     return f"{data['source']}: {sites}, {data['frequency']}, forecast {ahead} ahead"
 
 
@@ -112,6 +113,8 @@ def scores(info: Info) -> tuple[str, list[str], list[list[str]]]:
         "Inside the band",
         f"R2, next {step(info)}",
     ]
+    if gains:
+        headings.append("Gain from federating")
     rows = []
     for site, row in [*info["scores"].items(), (None, info["summary"])]:
         guess, error = best_guess(info, site)
@@ -120,7 +123,7 @@ def scores(info: Info) -> tuple[str, list[str], list[list[str]]]:
         if gains:
             cells.append(percent(fmean(gains.values()) if site is None else gains.get(site, math.nan)))
         rows.append(["Mean" if site is None else site, *cells])
-    return unit(info), headings + ["Gain from federating"] * bool(gains), rows
+    return unit(info), headings, rows
 
 
 def band(info: Info) -> str:

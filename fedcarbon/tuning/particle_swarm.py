@@ -13,15 +13,15 @@ from pydantic import Field
 
 from fedcarbon.tuning.base import Population, Problem, Proposals
 
-GradientCorrection = Annotated[float, Field(ge=0, le=4)]
+Attraction = Annotated[float, Field(ge=0, le=4)]
 
 
 @dataclass(frozen=True)
 class ParticleSwarm:
     population: Population = None
     inertia: Annotated[float, Field(ge=0, le=1)] = 0.7298
-    cognitive: GradientCorrection = 1.49618
-    social: GradientCorrection = 1.49618
+    cognitive: Attraction = 1.49618
+    social: Attraction = 1.49618
 
     def propose(self, problem: Problem, random: np.random.Generator) -> Proposals:
         points = problem.scatter(problem.population(self.population), random)

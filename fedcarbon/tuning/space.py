@@ -55,7 +55,7 @@ class Range:
         return list(dict.fromkeys(self.at(position) for position in np.linspace(0, 1, count)))
 
     def _ends(self) -> tuple[float, float]:
-        margin = 0.499 * self.whole  # so that the two ends are as likely as their neighbours
+        margin = 0.499 if self.whole else 0.0  # so that the two ends are as likely as their neighbours
         low, high = self.low - margin, self.high + margin
         return (math.log(low), math.log(high)) if self.log else (low, high)
 

@@ -57,7 +57,7 @@ def test_a_selector_finds_the_drivers_whatever_the_units_and_repeats(name, recwa
     assert np.array_equal(clone(made).fit_transform(frame, y), made.transform(frame))
     assert made.transform(frame[:5]) == pytest.approx(made.transform(frame)[:5])
     if hasattr(made, "get_support"):
-        assert [*made.get_feature_names_out()] == ["b", "e"]
+        assert [*frame.columns[made.get_support()]] == ["b", "e"]
         rescaled = fitted(name, x * [1, 0.01, 50, 1, 1, 9, 1] + 5, 1000 * y, keep=2, **quick(name))
         assert np.array_equal(rescaled.get_support(), made.get_support())
     assert not recwarn.list

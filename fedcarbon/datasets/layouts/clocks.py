@@ -85,7 +85,7 @@ def _in_figures(cell: str) -> str:
 def _seconds(match: re.Match[str]) -> float:
     hour = int(match["hour"])
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"].lower() == "p")
+        hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
     return HOUR * hour + 60 * int(match["minute"] or 0) + float((match["second"] or "0").replace(",", "."))
 
 

@@ -70,7 +70,8 @@ def first_days(
 
     first_year = years.numbers
     if start > 1:
-        first_year = first_year - _is_named_for_its_end(years.style, start, settings)
+        if _is_named_for_its_end(years.style, start, settings):
+            first_year = first_year - 1
         notes.append(f"Took the years to start in month {start}; data.year_starts overrides this")
     months = 12 * (first_year - 1970) + start - 1
     if within is not None:

@@ -15,7 +15,7 @@ from fedcarbon.datasets.layouts.fields import FISCAL, WEEKLY, field_numbers, fie
 from fedcarbon.datasets.layouts.fiscal import Years, first_days, parse_years
 from fedcarbon.datasets.layouts.periods import period_times
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.datasets.tables.cells import MARKER, TOTAL, filled, words
+from fedcarbon.datasets.tables.cells import MARKER, TOTAL, filled, matching, words
 from fedcarbon.datasets.tables.table import Column, Table
 
 _OF_THE_DAY = ("clock", "hour", "minute", "period")
@@ -129,7 +129,7 @@ def _parse(table: Table, column: Column, settings: DataSettings) -> Times:
 
 def _is_no_time(cells: pa.Array) -> np.ndarray:
     """Marks the totals and the markers of no value, which have no digit or only one."""
-    marked = ~pc.match_substring_regex(cells, r"\d.*\d").to_numpy(zero_copy_only=False)
+    marked = ~matching(cells, r"\d.*\d")
     marked[marked] = [bool(TOTAL.fullmatch(one) or MARKER.fullmatch(one)) for one in cells.filter(marked).to_pylist()]
     return marked
 
@@ -145,12 +145,8 @@ def _lettered(cells: pa.Array, name: str) -> pa.Array:
     has_late_weeks = share(r"^\d{4}-?(1[4-9]|[2-5]\d)$") > 0.2 and not parse_years(cells.to_pylist())
     if has_late_weeks or WEEKLY.search(name):
         return pc.replace_substring_regex(cells, r"^(\d{4})(?:(\d\d)|[-/. ](\d\d?))$", r"\1-W\2\3")
-    if re.search(r"quart|qtr|yq|trimestre", name.lower()):
-        return (
-            pc.replace_substring_regex(cells, r"^(\d{4})[-/. ]?0?([1-4])$", r"\1-Q\2")
-            if share(r"[1-4]$") == 1
-            else cells
-        )
+    if re.search(r"quart|qtr|yq|trimestre", name.lower()) and share(r"[1-4]$") == 1:
+        return pc.replace_substring_regex(cells, r"^(\d{4})[-/. ]?0?([1-4])$", r"\1-Q\2")
     return cells
 
 

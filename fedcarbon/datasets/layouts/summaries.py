@@ -4,12 +4,11 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedcarbon.common.wording import counted, listed
 from fedcarbon.datasets.layouts.fields import MONTHS, WEEKLY, field_of
 from fedcarbon.datasets.layouts.fiscal import parse_years
-from fedcarbon.datasets.tables.cells import filled, lengths
+from fedcarbon.datasets.tables.cells import filled, lengths, matching
 from fedcarbon.datasets.tables.table import Column, Table
 
 _WORDS = r"(?i)total|annual|average|\b(sum|avg|mean|year|ytd|all)\b"
@@ -32,9 +31,9 @@ def without_summaries(table: Table, time: list[Column], time_format: str | None)
         codes, cells = column.distinct
         field = field_of(column)
         if field in _BEYOND_THE_YEAR:
-            is_summary = _matches(cells, _BEYOND_THE_YEAR[field]) | _matches(cells, _WORDS)
+            is_summary = matching(cells, _BEYOND_THE_YEAR[field]) | matching(cells, _WORDS)
         elif WEEKLY.search(f"{column.name} {time_format}"):  # where 13 is a week like any other
-            is_summary = _matches(cells, _WORDS)
+            is_summary = matching(cells, _WORDS)
         else:
             is_summary = summaries(cells) if field in (None, "year") else np.zeros(len(cells), bool)
         if is_summary.any() and not is_summary[filled(cells)].all():
@@ -47,19 +46,15 @@ def without_summaries(table: Table, time: list[Column], time_format: str | None)
 
 def summaries(periods: pa.Array) -> np.ndarray:
     """Marks those of the distinct `periods` that are called totals, or are longer than the table's usual period."""
-    is_summary = _matches(periods, _WORDS)
+    is_summary = matching(periods, _WORDS)
     months = np.zeros(len(periods))
     for length, pattern in _LENGTHS.items():
-        months[_matches(periods, f"(?i)^({pattern})$")] = length
+        months[matching(periods, f"(?i)^({pattern})$")] = length
     dated = filled(periods) & ~is_summary
-    if len(set(months[dated])) < 2 or _matches(periods, _WEEK).any() or parse_years(periods.filter(dated).to_pylist()):
+    if len(set(months[dated])) < 2 or matching(periods, _WEEK).any() or parse_years(periods.filter(dated).to_pylist()):
         return is_summary
     usual = min(length for length in set(months[dated]) if 5 * np.sum(months[dated] == length) >= dated.sum())
     # Years may be written now as 2019 and now as 2020-01-01. Then no year has two of the shorter periods.
     shorter = periods.filter(dated & (months == usual))[:1000].to_pylist()
     years = {year for text in shorter for year in re.findall(r"\d{4}", text)[:1]}
     return is_summary | (dated & (months > usual)) if len(shorter) > len(years) else is_summary
-
-
-def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)

@@ -85,6 +85,11 @@ def filled(cells: pa.Array) -> np.ndarray:
     return bounds[1:] > bounds[:-1]
 
 
+def matching(cells: pa.Array, pattern: str) -> np.ndarray:
+    """Whether each cell holds a match of the regular expression."""
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
 def lengths(cells: pa.Array) -> np.ndarray:
     """The bytes in each cell."""
     return np.diff(_bounds(cells))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedcarbon.datasets.tables.cells import MARKER, filled
+from fedcarbon.datasets.tables.cells import MARKER, filled, matching
 
 Mark = Literal["point", "comma"]
 _SIGNS = {"point": (".", ","), "comma": (",", ".")}  # decimal, thousands
@@ -38,7 +38,7 @@ class Numbers(NamedTuple):
 def decimal_mark(cells: pa.Array) -> Mark | None:
     """The convention that more of these cells fit, or None where they fit both alike, as 1,234 does."""
     tidied = pa.array([_tidy(cell, set()) for cell in cells.to_pylist()], pa.string())
-    point, comma = (_fits(tidied, mark).sum() for mark in ("point", "comma"))
+    point, comma = (matching(tidied, _FORMS[mark]).sum() for mark in ("point", "comma"))
     return None if point == comma else "point" if point > comma else "comma"
 
 
@@ -57,17 +57,14 @@ def parse_numbers(cells: pa.Array, mark: Mark) -> Numbers:
     return Numbers(values, odd[np.isnan(values[odd]) & ~is_marker[codes]], markers, flags)
 
 
-def _fits(cells: pa.Array, mark: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, _FORMS[mark]).to_numpy(zero_copy_only=False)
-
-
 def _well_formed(cells: pa.Array, mark: Mark) -> np.ndarray:
     if mark == "point":
         with suppress(pa.ArrowInvalid):
             _cast(cells[:200], filled(cells[:200]))  # a cast that fails on every cell is slow to say so
             return _cast(cells, filled(cells))
     decimal, group = _SIGNS[mark]
-    return _cast(pc.replace_substring(pc.replace_substring(cells, group, ""), decimal, "."), _fits(cells, mark))
+    plain = pc.replace_substring(pc.replace_substring(cells, group, ""), decimal, ".")
+    return _cast(plain, matching(cells, _FORMS[mark]))
 
 
 def _cast(cells: pa.Array, where: np.ndarray) -> np.ndarray:

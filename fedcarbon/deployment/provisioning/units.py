@@ -93,7 +93,7 @@ def text(kit: Kit, part: Part, every: Every) -> str:
         python=_quoted(sys.executable),
         setting=_quoted(f"kit={kit.folder}").replace("$", "$$"),  # only a command's arguments expand variables
         sandbox=_SANDBOX.format(user=_owner(kit), cache=cache, folder=_quoted(str(kit.folder))),
-        privileges="AmbientCapabilities=CAP_NET_BIND_SERVICE\n" * low_port,
+        privileges="AmbientCapabilities=CAP_NET_BIND_SERVICE\n" if low_port else "",
         latest=LATEST,
         incomplete=INCOMPLETE,
     )

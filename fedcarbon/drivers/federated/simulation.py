@@ -69,10 +69,8 @@ class Simulated:
     @property
     def scores(self) -> dict[str, float]:
         task = self.outcome.task
-        unit, inputs = (
-            errors.unit(self.algorithm.pools, task, self.outcome.results),
-            len(task.columns.numbers + task.columns.categories),
-        )
+        unit = errors.unit(self.algorithm.pools, task, self.outcome.results)
+        inputs = len(task.columns.numbers + task.columns.categories)
         return errors.scores(self.outcome.errors, unit, inputs) if self.scored else {}
 
     @property

@@ -89,10 +89,8 @@ class FederatedTrees(TableModel):
             own.residuals = own.residuals - self._grown(number - 1, results).predict(own.bins)
         if number > 0:
             last = results[boosting.stage_name(number - 1)]
-            share, statistics = (
-                own.error / (float(last["error"]) or 1),
-                boosting.leaf_sums(own.bins, own.residuals, last),
-            )
+            share = own.error / (float(last["error"]) or 1)
+            statistics = boosting.leaf_sums(own.bins, own.residuals, last)
         random = generator(task.seed, "trees", number, rows.site)
         if number < self.exchanges - 1 and random.random() < PROPOSERS * share:
             others = _made_up(

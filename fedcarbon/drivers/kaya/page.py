@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from fedcarbon.report.charts import Chart, Line, Lines, Waterfall
-from fedcarbon.report.wording import number
+from fedcarbon.report.wording import number, signed
 
 Sites = list[tuple[str, pd.DataFrame]]
 MOST_PRINTED, MOST_CHARTED = 20, 500  # sites
@@ -15,7 +15,7 @@ def summary(shown: dict[str, Any]) -> list[Any]:
     """The terminal's lines and table, from the page's."""
     table = shown["table"]
     rest = len(table["rows"]) - MOST_PRINTED
-    more = [f"The report has {rest:,} more sites."] * (rest > 0)
+    more = [f"The report has {rest:,} more sites."] if rest > 0 else []
     return [*shown["answer"], table | {"rows": table["rows"][:MOST_PRINTED]}, *more]
 
 
@@ -38,10 +38,6 @@ def _sites(effects: pd.DataFrame) -> Sites:
     return sorted(sites, key=lambda pair: -pair[1].iloc[-1, 0])
 
 
-def _signed(value: float) -> str:
-    return f"+{number(value)}" if value > 0 else number(value)
-
-
 def _answer(sites: Sites, target: str) -> list[str]:
     site, rows = sites[0]
     before, after, terms = rows.iloc[0, 0], rows.iloc[-1, 0], rows.iloc[-1, 1:]
@@ -50,30 +46,30 @@ def _answer(sites: Sites, target: str) -> list[str]:
         f"{f'{site}: ' if site else ''}{target} {moved} {number(after)} between {rows.index[0]} and {rows.index[-1]}."
     )
     if terms.max() > 0:
-        words += f" The largest push up came from \u201c{terms.idxmax()}\u201d ({_signed(terms.max())})."
+        words += f" The largest push up came from \u201c{terms.idxmax()}\u201d ({signed(terms.max())})."
     if terms.min() < 0:
-        words += f" The largest pull down came from \u201c{terms.idxmin()}\u201d ({_signed(terms.min())})."
+        words += f" The largest pull down came from \u201c{terms.idxmin()}\u201d ({signed(terms.min())})."
     if len(sites) == 1:
         return [words]
     ends = pd.DataFrame([rows.iloc[-1, 1:] for _, rows in sites]).reset_index(drop=True)
     overall = (
         f"{target} rose at {sum(rows.iloc[-1, 0] > rows.iloc[0, 0] for _, rows in sites):,} of {len(ends):,} sites."
     )
-    for way, signed in ("push up", ends), ("pull down", -ends):
-        counts = signed[signed.max(axis=1) > 0].idxmax(axis=1).value_counts()
+    for way, pushes in ("push up", ends), ("pull down", -ends):
+        counts = pushes[pushes.max(axis=1) > 0].idxmax(axis=1).value_counts()
         if len(counts):
             overall += f" The largest {way} was most often \u201c{counts.index[0]}\u201d (at {counts.iloc[0]:,})."
     return [overall, words]
 
 
 def _table(sites: Sites, factors: pd.Index) -> dict[str, list[Any]]:
-    skipped = not sites[0][0]  # a table without sites needs no column for them
+    skipped = 0 if sites[0][0] else 1  # a table without sites needs no column for them
     rows = [
         [
             site,
             f"{rows.index[0]} to {rows.index[-1]}",
             *map(number, rows.iloc[[0, -1], 0]),
-            *map(_signed, [rows.iloc[-1, 0] - rows.iloc[0, 0], *rows.iloc[-1, 1:]]),
+            *map(signed, [rows.iloc[-1, 0] - rows.iloc[0, 0], *rows.iloc[-1, 1:]]),
         ][skipped:]
         for site, rows in sites
     ]

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from fedcarbon.datasets.settings import DataSettings
-from fedcarbon.drivers.settings import Name
-from fedcarbon.job import Names
+from fedcarbon.job import Name, Names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fedcarbon.drivers.scenarios.history import History
 from fedcarbon.drivers.scenarios.projector import Projector
-from fedcarbon.drivers.scenarios.response import FEWEST_YEARS, FittedRegressor
+from fedcarbon.drivers.scenarios.response import FEWEST_YEARS, Fitter
 from fedcarbon.drivers.scenarios.rules import Given, Plan, Trend
 from fedcarbon.evaluation.metrics import accuracy
 
@@ -19,7 +19,7 @@ def origins(history: History) -> list[int]:
     return sorted(history.learned.index[FEWEST_YEARS - 1 :][-1 - _APART :: -_APART][:_ORIGINS])
 
 
-def backtest(history: History, fit: FittedRegressor, starts: Iterable[int], horizon: int, seed: int) -> pd.DataFrame:
+def backtest(history: History, fit: Fitter, starts: Iterable[int], horizon: int, seed: int) -> pd.DataFrame:
     """Projects the total from each year in `starts`: with the drivers on their `trend`, and with the `actual` ones."""
     tables = []
     for origin in starts:

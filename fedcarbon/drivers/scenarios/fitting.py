@@ -8,10 +8,10 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.drivers import training
 from fedcarbon.drivers.examples import Examples
 from fedcarbon.drivers.regressors.entries import Entry
-from fedcarbon.drivers.scenarios.response import FittedRegressor, Model
+from fedcarbon.drivers.scenarios.response import Fitter, Model
 
 
-def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> FittedRegressor:
+def fitter(entry: Entry, drivers: pd.DataFrame, time: str | None, seed: int) -> Fitter:
     """A function that fits the regressor `entry` to drivers and emissions.
 
     `drivers` holds every value that the model will meet, since one that reaches zero can have no elasticity.

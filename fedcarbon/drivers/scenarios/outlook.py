@@ -69,7 +69,8 @@ def _check_seen(history: History, ranges: Mapping[str, pd.DataFrame], entry: Ent
     for name, table in ranges.items():
         for end in table:
             values = table[end].unstack("driver")
-            if len(beyond := values.where(~history.seen(values)).stack().dropna()):
+            beyond = values.where(~history.seen(values)).stack().dropna()
+            if len(beyond):
                 (year, driver), seen = beyond.index[0], history.learned
                 raise UserError(
                     f"{cannot}, but in scenario {quoted(name)} {driver} {'is' if end == 'value' else 'may well be'} "
@@ -83,9 +84,10 @@ def _warnings(
 ) -> Iterable[str]:
     if any(backtest.scores(rows)["coverage"] < 0.5 for _, rows in checks.groupby("drivers")):
         yield "In this series' past, ranges like these missed more often than not. Take them as too narrow."
-    if len(learned := history.learned.index) < 0.75 * (learned[-1] - learned[0] + 1):
+    learned, years = history.learned.index, until - history.base
+    if len(learned) < 0.75 * (learned[-1] - learned[0] + 1):
         yield "Many years are missing. Bridging them makes the drivers look steady, so the ranges may be too narrow."
-    if (years := until - history.base) > _CHECKED_YEARS:
+    if years > _CHECKED_YEARS:
         yield f"This looks {years} years ahead. The ranges' method has been checked only to {_CHECKED_YEARS}."
     low, high = history.learned.min(), history.learned.max()
     for name, table in drivers["value"].groupby("scenario", sort=False):

@@ -11,6 +11,7 @@ from fedcarbon.drivers.scenarios.outlook import Projection
 from fedcarbon.report.charts import Bars, Line, Lines
 from fedcarbon.report.wording import number, percent
 
+PROMISE = "Each range should hold the outcome four times in five, if its scenario comes true."
 _MOVE = 10  # the move of a driver that the words quote, in percent
 
 
@@ -30,13 +31,18 @@ def context(outlook: Projection) -> dict[str, Any]:
         "record": _record(outlook),
         "lever": _lever(outlook),
         "ends": ends_table(outlook),
-        "rules": pd.DataFrame(outlook.plans).map(str).reset_index(names="Driver", allow_duplicates=True),
+        "rules": rules_table(outlook),
         "by_sector": last.loc[[*history.sectors], [*outlook.plans]].reset_index(names="Sector", allow_duplicates=True),
         "emissions": [fan(observed[name], paths.xs(name, level="series")) for name in observed],
         "drivers": [fan(past, outlook.drivers.xs(name, level="driver")) for name, past in drivers.items()],
         "sensitivity": _sensitivity(outlook),
         "checks": [_check(observed.iloc[:, 0], *group) for group in outlook.backtest.groupby("drivers", sort=False)],
     }
+
+
+def rules_table(outlook: Projection) -> pd.DataFrame:
+    """Each driver's rule in words, with a column for each scenario."""
+    return pd.DataFrame(outlook.plans).map(str).reset_index(names="Driver", allow_duplicates=True)
 
 
 def end_totals(outlook: Projection) -> pd.DataFrame:
@@ -77,12 +83,11 @@ def ends_table(outlook: Projection) -> dict[str, list[Any]]:
 
 
 def _record(outlook: Projection) -> str:
-    words = "Each range should hold the outcome four times in five, if its scenario comes true."
     if outlook.backtest.empty:
-        return f"{words} That could not be checked on earlier years of this series with this model."
+        return f"{PROMISE} That could not be checked on earlier years of this series with this model."
     trend, actual = (_held(rows) for _, rows in outlook.backtest.groupby("drivers", sort=False))
     return (
-        f"{words} Projected from earlier years of this series, the ranges held {trend} with the drivers on their "
+        f"{PROMISE} Projected from earlier years of this series, the ranges held {trend} with the drivers on their "
         f"trends, and {actual} with the true drivers."
     )
 
@@ -99,12 +104,14 @@ def _lever(outlook: Projection) -> str:
         return f"No driver is seen to change the total when it moves by {_MOVE}%."
     driver = changes.at[changes["change_percent"].abs().idxmax(), "driver"]
     row = changes[changes["driver"] == driver].iloc[-1]
-    unsure = abs(row["change_percent"]) < 2 * row["doubt_percent"]
-    return (
+    words = (
         f"{driver} matters most: {_MOVE}% {'more' if row['move_percent'] > 0 else 'less'} of it in {outlook.until} "
         f"goes with {abs(row['change_percent']):.1f}% {'more' if row['change_percent'] > 0 else 'less'} "
         f"{outlook.history.total.name}."
-    ) + " But the data are too few, or the drivers too alike, to be sure even of that direction." * bool(unsure)
+    )
+    if abs(row["change_percent"]) < 2 * row["doubt_percent"]:
+        words += " But the data are too few, or the drivers too alike, to be sure even of that direction."
+    return words
 
 
 def _change(value: float, reference: float) -> str:

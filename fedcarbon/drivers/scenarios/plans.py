@@ -71,7 +71,8 @@ def plan(name: str, written: Any, known: Mapping[str, int], until: int) -> Plan:
         written = {_OTHERS: written or "trend"}
     alike = {driver.casefold(): driver for driver in (_OTHERS, *known)}
     keys = [key if key in known else alike.get(str(key).casefold(), str(key)) for key in written]
-    if len(spelt := dict(zip(keys, written.values(), strict=True))) < len(keys):
+    spelt = dict(zip(keys, written.values(), strict=True))
+    if len(spelt) < len(keys):
         raise UserError(f"{place}: {quoted(max(keys, key=keys.count))} is given twice; keep one")
     if unknown := [key for key in spelt if key not in known and key != _OTHERS]:
         raise UserError(f"{place}: {quoted(unknown[0])} is not a driver; {choices(unknown[0], [*known, _OTHERS])}")
@@ -117,7 +118,8 @@ def _rule(written: Any, known: int, until: int) -> Rule:
 
 
 def _change(text: str, known: int, until: int) -> Rule:
-    if not (found := _PERCENT.fullmatch(text)):
+    found = _PERCENT.fullmatch(text)
+    if not found:
         raise UserError(f"cannot read {quoted(text)}; {_FORMS}")
     percent = float(found["size"].replace(",", ".")) * (-1 if found["down"] else 1)
     if percent < -100:
@@ -145,14 +147,16 @@ def _ahead(year: int, known: int) -> int:
 
 
 def _year(written: Any, fix: str) -> int:
-    if not re.fullmatch(r"\d{4}", text := _text(written)):
+    text = _text(written)
+    if not re.fullmatch(r"\d{4}", text):
         raise UserError(f"{quoted(text)} is not a year; {fix}")
     return int(text)
 
 
 def _number(written: Any) -> float:
+    text = _text(written)
     try:
-        value = float(text := _text(written))
+        value = float(text)
     except ValueError:
         value = math.nan
     if not abs(value) < LARGEST:

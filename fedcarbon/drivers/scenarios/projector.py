@@ -31,14 +31,15 @@ class Projector:
         self.driver_shocks = dict(zip(errors, shocks(errors.to_numpy(), generator(seed, "drivers")).T, strict=True))
         self.model_shocks = shocks(np.ones((1, 1)), generator(seed, "model"))
 
-    def learn(self, fit: response.FittedRegressor) -> dict[str, response.Response]:
+    def learn(self, fit: response.Fitter) -> dict[str, response.Response]:
         return {str(name): self._learn(fit, values) for name, values in self.history.emissions.items()}
 
     def drivers(self, plan: Plan) -> pd.DataFrame:
         """Every driver in every year, past ones included."""
         paths = self.trend.copy()
         for name, known in self.history.known.items():
-            if not isinstance(rule := plan[name], Trend) and known < self.until:
+            rule = plan[name]
+            if not isinstance(rule, Trend) and known < self.until:
                 years = np.arange(known + 1, self.until + 1)
                 paths.loc[years, name] = rule.path(known, paths.at[known, name], years)
         return paths
@@ -58,7 +59,7 @@ class Projector:
             self._reconcile(paths)
         return pd.concat(paths, names=["series", "year"])
 
-    def _learn(self, fit: response.FittedRegressor, emissions: pd.Series) -> response.Response:
+    def _learn(self, fit: response.Fitter, emissions: pd.Series) -> response.Response:
         whole = self.history.whole(emissions)[-RECENT:]
         last, inputs = last_year(emissions), self.history.inputs(self.trend)
         return response.learn(fit, inputs.loc[whole], emissions[whole], inputs.loc[[last]], emissions[last])

@@ -10,7 +10,7 @@ from fedcarbon.drivers.scenarios.spread import widening
 from fedcarbon.state import Array
 
 Model = Callable[[pd.DataFrame], Array]
-FittedRegressor = Callable[[pd.DataFrame, pd.Series], Model]
+Fitter = Callable[[pd.DataFrame, pd.Series], Model]
 FEWEST_YEARS = 12
 _FIRST_ORIGIN, _ORIGINS, _BLOCKS = 8, 15, 6
 
@@ -49,9 +49,7 @@ class Response:
         return centre * np.exp(errors) if self.relative else np.maximum(centre + errors, self.floor)
 
 
-def learn(
-    fit: FittedRegressor, drivers: pd.DataFrame, emissions: pd.Series, start: pd.DataFrame, value: float
-) -> Response:
+def learn(fit: Fitter, drivers: pd.DataFrame, emissions: pd.Series, start: pd.DataFrame, value: float) -> Response:
     """Fits a `Response` to the years that have every value, in order. `start` and `value` are as in that class."""
     relative, rows = bool((emissions > 0).all() and value > 0), np.arange(len(emissions))
     errors = []

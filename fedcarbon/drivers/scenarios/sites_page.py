@@ -26,7 +26,7 @@ def context(outlooks: Outlooks, source: str) -> dict[str, Any]:
     outlooks = _largest_first(outlooks)
     first = next(iter(outlooks.values()))
     changes = 100 * _changes(outlooks).head(MOST_BARS)
-    title = f"Change by {first.until}" + f" at the {MOST_BARS} largest sites" * (len(outlooks) > MOST_BARS)
+    title = f"Change by {first.until}" + (f" at the {MOST_BARS} largest sites" if len(outlooks) > MOST_BARS else "")
     return {
         "first": first,
         "source": source,
@@ -35,7 +35,7 @@ def context(outlooks: Outlooks, source: str) -> dict[str, Any]:
         "ends": _table(outlooks),
         "changes": Bars(title, changes.index, dict(changes.items()), x_title="Change on the last known year (%)"),
         "sites": [(site, [_chart(site, outlook)]) for site, outlook in outlooks.items()],
-        "rules": pd.DataFrame(first.plans).map(str).reset_index(names="Driver", allow_duplicates=True),
+        "rules": page.rules_table(first),
     }
 
 
@@ -74,12 +74,11 @@ def _table(outlooks: Outlooks) -> dict[str, list[Any]]:
 
 
 def _record(outlooks: Outlooks) -> str:
-    words = "Each range should hold the outcome four times in five, if its scenario comes true."
     checks = [one.backtest.query("drivers == 'trend'") for one in outlooks.values() if not one.backtest.empty]
     if not checks:
-        return f"{words} That could not be checked on earlier years with this model."
+        return f"{page.PROMISE} That could not be checked on earlier years with this model."
     held = backtest.scores(pd.concat(checks))["coverage"]
-    return f"{words} From earlier years, with the drivers on their trends, they held {held:.0%} of outcomes."
+    return f"{page.PROMISE} From earlier years, with the drivers on their trends, they held {held:.0%} of outcomes."
 
 
 def _chart(site: str, outlook: Projection) -> Chart:

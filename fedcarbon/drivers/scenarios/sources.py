@@ -62,7 +62,7 @@ def read(settings: ScenarioSettings, frame: pd.DataFrame | None) -> Source:
     features = examples.features.drop(columns=[*sectors.features], errors="ignore")
     numbers = features.select_dtypes(float).drop(columns=examples.time_name, errors="ignore")
     labels = [name for name, cells in features.select_dtypes(exclude=float).items() if cells.nunique() > 1]
-    notes = [f"Not drivers, as they are not numbers: {listed(labels)}"] * bool(labels)
+    notes = [f"Not drivers, as they are not numbers: {listed(labels)}"] if labels else []
     examples = replace(examples, features=numbers, notes=(*examples.notes, *notes))
     timed = examples.time_name in features or "time" in Entry.named(settings.model).estimator().get_params()
     return Source(examples, sectors, timed)
@@ -83,7 +83,8 @@ def _check(history: History) -> None:
         raise UserError(f"{sectors} sectors are over the limit of {MOST_SECTORS}; name fewer with sectors=[...]")
     for name, values in history.emissions.items():
         table = history.drivers.join(values)
-        if (count := len(table.dropna())) < FEWEST_YEARS:
+        count = len(table.dropna())
+        if count < FEWEST_YEARS:
             sparse = table.count().idxmin()
             fix = f"fill in {sparse!r}{', or leave it out' if sparse != history.total.name else ''}"
             fix = fix if len(table) >= FEWEST_YEARS else "add years"

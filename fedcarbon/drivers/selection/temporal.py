@@ -31,11 +31,9 @@ class LagTest(ABC):
     def select(self, rows: Rows) -> Selection:
         scores, chances = self.test(rows, history(rows, self.lags))
         significant = chances < self.level
-        return (
-            Selection(scores, significant)
-            if significant.any() and not self.keep
-            else Selection.best(scores, self.keep or 1)
-        )
+        if significant.any() and not self.keep:
+            return Selection(scores, significant)
+        return Selection.best(scores, self.keep or 1)
 
 
 @dataclass(frozen=True)

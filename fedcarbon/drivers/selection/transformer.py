@@ -1,6 +1,5 @@
 """Any entry of `conf/selector` as a scikit-learn transformer."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,11 +55,3 @@ class Selector(TransformerMixin, BaseEstimator):
         """Which columns are kept. A selector that combines them has no such method."""
         check_is_fitted(self)
         return self.support_
-
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
-        check_is_fitted(self)
-        if self.weights_ is not None:
-            return np.array([f"component {at + 1}" for at in range(self.weights_.shape[1])], dtype=object)
-        if input_features is None:
-            input_features = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
-        return np.array(input_features, dtype=object)[self.support_]

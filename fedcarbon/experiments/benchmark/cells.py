@@ -74,7 +74,7 @@ class Cell:
 
     @property
     def rounds(self) -> int:
-        return (self.settings.rounds + algorithm_of(self.settings).strategy.finetune) * (ROUNDS in self.stages)
+        return self.settings.rounds + algorithm_of(self.settings).strategy.finetune if ROUNDS in self.stages else 0
 
 
 def cells(study: BenchmarkStudy, task: BenchmarkTask) -> list[Cell]:
@@ -138,7 +138,8 @@ def _listed(study: BenchmarkStudy, task: BenchmarkTask) -> dict[str, Tree]:
             made |= {prefix + name: {"model": entry, "strategy": strategy} for name, strategy in strategies.items()}
         else:
             made[label] = {"model": entry}  # in the first of its modes
-        if (others := model.modes[1:]) and "local" not in made:
+        others = model.modes[1:]
+        if others and "local" not in made:
             # The first such model's baselines keep their plain names, which is where `reference` looks for them.
             prefix, others = "", _BASELINE_MODES
         made |= {prefix + mode: {"model": entry, "mode": mode} for mode in others}
@@ -157,7 +158,8 @@ def _labelled(group: str, entries: tuple) -> Iterator[tuple[str, Tree]]:
         if isinstance(supplied, objects.Supplied):
             options = objects.options_of(supplied.value, changed_only=True) | options
         label = " ".join([str(entry["name"]), *(f"{key}={value}" for key, value in options.items())])
-        taken[label] += bool(supplied)
+        if supplied:
+            taken[label] += 1
         yield f"{label} ({taken[label]})" if taken[label] > 1 else label, entry
 
 
@@ -168,9 +170,8 @@ def _entry(tree: Tree, group: str, changes: Tree) -> Tree:
     usual = {key: shared[key] for key in ("name", objects.OBJECT) if key in shared and "name" not in own}
     entry = {"name": getattr(Settings(), group).name} | usual | own
     if objects.OBJECT in entry:
-        takes = {
-            *objects.options_of(catalog.build(group, Choice(entry["name"], {objects.OBJECT: entry[objects.OBJECT]})))
-        }
+        supplied = catalog.build(group, Choice(entry["name"], {objects.OBJECT: entry[objects.OBJECT]}))
+        takes = set(objects.options_of(supplied))
     else:
         takes = {field.name for field in fields(catalog.kind(group, entry["name"]))}
     return {key: value for key, value in shared.items() if key in takes} | entry
@@ -202,6 +203,7 @@ def _effective(settings: Settings) -> Settings:
         conditions = settings.conditions.without_exchange()
         settings = replace(settings, strategy=Job().strategy, privacy=Job().privacy, compression=Job().compression)
         return replace(settings, participation=1.0, holdout=holdout, conditions=conditions)
-    if (finetune := algorithm_of(settings).strategy.finetune) >= settings.rounds:
+    finetune = algorithm_of(settings).strategy.finetune
+    if finetune >= settings.rounds:
         raise UserError(f"here strategy.finetune={finetune} counts towards rounds={settings.rounds}; raise rounds")
     return replace(settings, rounds=settings.rounds - finetune)

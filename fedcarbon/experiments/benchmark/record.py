@@ -92,5 +92,6 @@ def _shown(study: BenchmarkStudy, case: Standings) -> benchmark_page.CaseSection
         for site, one in case.results[case.reference][0].items()
         if drawn and site in case.sites
     ]
-    curves = {name: curve for name, one in ran.items() if len(curve := one.convergence())}
+    losses = {name: one.convergence() for name, one in ran.items()}
+    curves = {name: curve for name, curve in losses.items() if len(curve)}
     return benchmark_page.CaseSection(case.task.name, case.leaderboard, case.by_site, curves, positions, charts)

@@ -157,23 +157,16 @@ class Standings:
         chances = significance.confidence_set(np.stack([means[name] for name in honest]), self._overlap)
         table["p_best_set"] = pd.Series(chances, honest)
         table["in_best_set"] = ~(table["p_best_set"] < significance.LEVEL) & table.index.isin(honest)
-        networks = {name: seeds for name in self.results if all(seeds := self.contenders[name].results(network=True))}
+        networks = {name: self.contenders[name].results(network=True) for name in self.results}
+        networks = {name: seeds for name, seeds in networks.items() if all(seeds)}
         for suffix in ("", "_1") if networks else ():
             bare = self._losses(networks, suffix)
             table[f"network_{metric}{suffix}"] = pd.Series({name: loss.mean() for name, loss in bare.items()})
         if self.reference in networks:
             table = table.assign(**self._against_reference(networks, "network_"))
         table = table.join(pd.DataFrame({name: self.contenders[name].costs() for name in self.results}).T)
-        table = table.astype(
-            {
-                "wins": "Int64",
-                "rounds": "Int64",
-                "bytes": "Int64",
-                "bytes_down": "Int64",
-                "bytes_up": "Int64",
-                "in_best_set": "boolean",
-            }
-        )
+        counts = dict.fromkeys(("wins", "rounds", "bytes", "bytes_down", "bytes_up"), "Int64")
+        table = table.astype(counts | {"in_best_set": "boolean"})
         refusals = pd.Series({name: one.refusal for name, one in self.contenders.items()}, name="refusal")
         table = table.join(refusals, how="right")
         table["leaks"] = table.index.isin(self.leaking)
@@ -191,7 +184,8 @@ class Standings:
             notes.append(f"local and centralized are model={models['local']}, at each site alone and on pooled data")
         if unscored := [site for site in self.task.scored if site not in self.sites]:
             notes.append(f"{listed(unscored)}: left out of all scores, as some contender has no defined error there")
-        if (looks := significance.separate_errors(self.origins, self._overlap)) < FEW_LOOKS:
+        looks = significance.separate_errors(self.origins, self._overlap)
+        if looks < FEW_LOOKS:
             held = f"only {looks}" if looks > 1 else "hardly any"
             notes.append(
                 f"{self.origins} origins hold {held} separate errors over {self.horizon} leads, so even a large "

@@ -62,8 +62,9 @@ def _sources(study: BenchmarkStudy, data: DataSettings, panel: Callable[[], Pane
     wanted = list(dict.fromkeys(case.dataset for case in study.cases.values()))
     path = Path(data.path or "").expanduser()
     files = sorted(path.iterdir()) if data.path and path.is_dir() else [path]
-    if found := {name: file for file in files if (name := file.name.partition(".")[0]) in wanted}:
-        return {name: {"data": {"path": str(file)}} for name, file in found.items()}
+    named_files = {file.name.partition(".")[0]: file for file in files}
+    if named_files.keys() & wanted:
+        return {name: {"data": {"path": str(file)}} for name, file in named_files.items() if name in wanted}
     if len(wanted) == 1:
         return {wanted[0]: {}}
     if not data.path and data.source == "carbon_monitor" and data.dataset in wanted:

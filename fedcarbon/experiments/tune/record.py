@@ -72,7 +72,8 @@ def write(draft: Draft, validation: Validation, found: Search, space: Space, pan
 def _portable(tree: Tree) -> Tree:
     """Plain values, without the folder, the machines and the mark of a frame."""
     tree = loose({key: tree[key] for key in tree if key not in ("output", *MACHINE_KEYS)})
-    if (data := tree.get("data") or {}).get("source") == "frame":
+    data = tree.get("data") or {}
+    if data.get("source") == "frame":
         tree["data"] = {key: value for key, value in data.items() if key not in ("source", "path")}
     return tree
 

@@ -77,13 +77,9 @@ class TuneRequest:
         """The search space: the user's own, or else the default ones without what the user has set."""
         settings = self.settings
         trained = ROUNDS in algorithm_of(settings).model.stages(Task(frequency, frequency.horizon))
-        idle = (
-            ()
-            if trained and settings.mode == "federated"
-            else _FEDERATED
-            if trained
-            else (*_FEDERATED, "rounds", "client")
-        )
+        idle: tuple[str, ...] = () if settings.mode == "federated" else _FEDERATED
+        if not trained:
+            idle = (*_FEDERATED, "rounds", "client")
         setup = f"model={settings.model.name} in mode={settings.mode}"
         if own := self._own_space():
             moot = [name for name in own if name.partition(".")[0] in idle]
@@ -96,7 +92,8 @@ class TuneRequest:
             if part not in idle and choice.name in catalog.entries(group):
                 entry = catalog.entry(group, choice.name)
                 stored[part] = {key: value for key, value in entry.items() if key not in choice.options}
-        if not (space := space_of(stored)):
+        space = space_of(stored)
+        if not space:
             raise UserError(
                 f"{setup} has no {' or '.join(parts)} setting left to tune; "
                 "give a space, such as space.model.KEY=[1,2] or space.rounds={low:4,high:32}"
@@ -104,16 +101,15 @@ class TuneRequest:
         return self._checked(space)
 
     def _own_space(self) -> Space:
-        if (given := self.options.space) is None or given in PARTS:
+        given = self.options.space
+        if given is None or given in PARTS:
             return {}
-        if not isinstance(given, dict) or "name" in given or not (space := space_of(given)):
+        space = space_of(given) if isinstance(given, dict) and "name" not in given else {}
+        if not space:
             raise UserError("write space=model, space=strategy, or only keys such as space.model.hidden=[16,32]")
         for name in space:
-            if (
-                (key := name.partition(".")[0]) not in _TUNABLE
-                or (name != key and key not in _KEYED)
-                or name == "client"
-            ):
+            key = name.partition(".")[0]
+            if key not in _TUNABLE or (name != key and key not in _KEYED) or name == "client":
                 raise UserError(
                     f"space.{name} cannot be tuned; vary model, strategy, a key of those or of client, "
                     "rounds, participation or mode"

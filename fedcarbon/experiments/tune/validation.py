@@ -43,7 +43,8 @@ class Past:
     @classmethod
     def of(cls, sites: Sequence[SiteSeries], job: Job, validation_start: str | None) -> "Past":
         stop = window_start(sites, job)
-        past = tuple(_trimmed(cut) for site in sites if (cut := site.before(stop)).values.count())
+        cut = (site.before(stop) for site in sites)
+        past = tuple(_trimmed(site) for site in cut if site.values.count())
         if not past:
             raise UserError("nothing comes before the test window to tune on; set a later test_start, or add data")
         if validation_start:

@@ -124,16 +124,16 @@ const KINDS = {
     { ...inRows(labels, width), showlegend: Boolean(key) },
   ],
 
-  Scatter({ groups, diagonal, log, log_x }, theme) {
+  Scatter({ groups, diagonal }, theme) {
     const names = shortened(groups.map(({ name }) => name), 40);
     const traces = groups.map(({ name, x, y, labels }, at) => ({
       mode: "markers", name: names[at], x, y, marker: { color: colour(theme, at), size: x.length > 200 ? 4 : 7, opacity: 0.7 },
       ...hover(x.map((value, row) => `${asText(labels?.[row] ?? name)}: ${shown(value)}, ${shown(y[row])}`)),
     }));
-    const all = groups.flatMap(({ x, y }) => [...x, ...y]).filter((value) => value !== null && (!log || value > 0)).sort((a, b) => a - b);
-    const ends = [all[0], all.at(-1)], axis = (logged) => (logged ? { type: "log", tickformat: "~g", nticks: 5 } : {});
+    const all = groups.flatMap(({ x, y }) => [...x, ...y]).filter((value) => value !== null).sort((a, b) => a - b);
+    const ends = [all[0], all.at(-1)];
     if (diagonal) traces.unshift({ mode: "lines", name: "Exact", x: ends, y: ends, line: role(theme, "reference"), hoverinfo: "skip" });
-    return [traces, { hovermode: "closest", showlegend: traces.length > 1, xaxis: axis(log || log_x), yaxis: axis(log) }];
+    return [traces, { hovermode: "closest", showlegend: traces.length > 1, xaxis: {}, yaxis: {} }];
   },
 
   Heatmap({ rows, columns, cells, unit, centre }, theme, width) {
