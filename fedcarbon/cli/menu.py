@@ -14,6 +14,8 @@ def _deploy(purpose: str, example: str) -> Command:
     return Command(purpose, example, "deployment.md")
 
 
+_INIT = "host=fed.example.org 'sites=[North,South,East]'"  # secure aggregation, the default, needs three
+
 COMMANDS = {
     "run": Command("train, backtest, forecast and write the report", "data.path=emissions.csv horizon=28 output=first"),
     "inspect": Command("say how a file was understood", "data.path=emissions.csv"),
@@ -52,12 +54,10 @@ COMMANDS = {
         "data.path=table.csv target=co2 'factors=[people,gdp]'",
         "drivers.md",
     ),
-    "deploy": _deploy(
-        "provision and run a federation on separate machines", "init host=fed.example.org 'sites=[North,South]'"
-    ),
+    "deploy": _deploy("provision and run a federation on separate machines", f"init {_INIT}"),
 }
 DEPLOY = {
-    "init": _deploy("make a kit for the server and one for each site", "host=fed.example.org 'sites=[North,South]'"),
+    "init": _deploy("make a kit for the server and one for each site", _INIT),
     "server": _deploy("run the server until it is stopped", "kit=kits/server"),
     "site": _deploy("run a site until it is stopped", "kit=north data.path=emissions.csv"),
     "run": _deploy("train, backtest and forecast across the sites", "kit=kits/server rounds=16 output=first"),

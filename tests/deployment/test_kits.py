@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -8,8 +9,10 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
+from fedcarbon.cli.menu import COMMANDS, DEPLOY
 from fedcarbon.deployment.provisioning import certificates
 from fedcarbon.deployment.provisioning.kits import ServerKit, SiteKit
+from fedcarbon.privacy.settings import FEWEST_TO_MASK
 
 SERVER = "kit=kits/server"
 
@@ -24,6 +27,12 @@ def verify(authority, host):
     subject = x509.DNSName(host) if host[0].isalpha() else x509.IPAddress(ip_address(host))
     verifier = PolicyBuilder().store(Store([certificates.read(authority)])).build_server_verifier(subject)
     verifier.verify(certificates.read(Path("kits/server/server.crt")), [])
+
+
+@pytest.mark.parametrize("example", [COMMANDS["deploy"].example, f"init {DEPLOY['init'].example}"])
+def test_the_example_in_the_help_makes_enough_sites_for_a_secure_sum(deploy, example):
+    assert deploy(*shlex.split(example))[0] == 0
+    assert len(ServerKit.open("kits/server").sites) >= FEWEST_TO_MASK
 
 
 def test_each_kit_holds_only_its_own_keys_and_keeps_them_private(kits):
@@ -101,6 +110,7 @@ def test_awkward_names_stay_text(deploy, tmp_path):
         (["run", SERVER, "round=3"], "did you mean 'rounds'"),
         (["run", SERVER, "data.path=x.csv"], "each site sets its own"),
         (["run", SERVER, "mode=centralized"], "one place"),
+        (["run", SERVER, "targets=-5%"], "fedcarbon forecast run=DIR targets="),
         (["run", SERVER, "model._target_=os.system"], "unknown key"),
         (["run", SERVER, "output=kits"], "other work"),
         (["update", SERVER, "run=../sites"], "not a run of this federation"),

@@ -24,6 +24,7 @@ _NOT_HERE = {
     "data": "each site sets its own data, with `fedcarbon deploy site`",
     **dict.fromkeys(MACHINE_KEYS, "each site works on its own machine"),
     "hierarchy": "it needs the sites' forecasts in one place",
+    "targets": "each site keeps its own (set totals=year here, then run `fedcarbon forecast run=DIR targets=N` there)",
     "conditions": "only a simulation makes up troubles",
     **dict.fromkeys(("clock", "partition"), "it is for a simulation"),
     "log": "the server writes only history.csv",
