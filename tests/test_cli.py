@@ -31,6 +31,8 @@ DATA = "data.path=my data (1).csv"
         (["run", "model=hybird"], "did you mean 'hybrid'?"),
         (["run", "model._target_=os.system"], "unknown key"),
         (["run", "progress=1"], "unknown key 'progress'"),
+        (["run", "+progress.bar=1"], "unknown key 'progress'"),
+        (["benchmark", DATA, "targets=-5%"], "targets= does not apply"),
         (["run", "mode=global"], "'federated', 'local' or 'centralized'"),
         (["run", "horizon=0"], "horizon=0"),
         (["run", "horizon.x=1"], "horizon="),

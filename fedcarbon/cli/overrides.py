@@ -24,15 +24,17 @@ def tree(arguments: Sequence[str]) -> dict[str, Any]:
         key, equals, text = argument.partition("=")
         if not equals or not key:
             raise UserError(f"{argument!r} is not a setting; write key=value, such as data.path=FILE")
-        if key == "on_round":
+        key = key.lstrip("+-")
+        name = key.partition(".")[0]
+        if name == "on_round":
             raise UserError("on_round takes a function, so it is for Python; history.csv has every round")
-        if key == "progress":  # like on_round, a keyword of the API that is no setting
+        if name == "progress":  # like on_round, a keyword of the API that is no setting
             raise UserError("unknown key 'progress'; the bar shows by itself on a terminal")
-        *parents, last = key.lstrip("+-").split(".", 2)
+        *parents, last = key.split(".", 2)
         branch = result
         for parent in parents:
-            if not isinstance(named := branch.setdefault(parent, {}), dict):
-                branch[parent] = {"name": named}
+            if not isinstance(branch.setdefault(parent, {}), dict):
+                branch[parent] = {"name": branch[parent]}
             branch = branch[parent]
         branch[last] = _value(key, text)
     return result

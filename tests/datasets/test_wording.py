@@ -30,7 +30,7 @@ def test_a_suggested_setting_reads_back_as_it_was_meant(value):
     ],
 )
 def test_names_need_no_quotes_and_may_have_them(typed, value):
-    assert tree([f"hierarchy={typed}"]) == {"hierarchy": value}
+    assert tree([f"hierarchy={typed}"]) == tree([f"+hierarchy={typed}"]) == {"hierarchy": value}
 
 
 def test_other_settings_keep_their_numbers_and_truths():

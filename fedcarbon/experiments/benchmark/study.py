@@ -19,6 +19,7 @@ _NOT_HERE = {
     "mode": "a benchmark always runs all three modes",
     "run": "a benchmark trains afresh",
     "hierarchy": "a benchmark scores each site's own forecast",
+    "targets": "a benchmark only backtests",
 }
 
 
