@@ -87,7 +87,9 @@ def test_an_interrupted_benchmark_redoes_no_finished_cell_and_shares_features(do
 
 def test_the_verdict_names_the_best_and_only_the_significant():
     columns = {"name": [*"abcd"], "mape": [1, 2, 3, 4], "p_best_set": [1, 0.3, 0.01, 0], "p_1": np.nan}
-    board = pd.DataFrame(columns | {"p": [0.01, 0.2, np.nan, 0.04], "ratio": np.array([1, 2, 3, 4]) / 3})
+    board = pd.DataFrame(
+        columns | {"p": [0.01, 0.2, np.nan, 0.04], "ratio": np.array([1, 2, 3, 4]) / 3, "leaks": False}
+    )
     words = verdict(board, "mape", "c")
     assert words.startswith("There is no clear winner: a and b are tied. a has the lowest MAPE, 1.000, but")
     assert words.endswith("Over the whole horizon, a did significantly better, and d did significantly worse than c.")
