@@ -20,7 +20,7 @@ def selector(choice: Choice, seed: int, cv: Any, time: Array | None = None, site
 
 
 class Selector(TransformerMixin, BaseEstimator):
-    """A selection `method` as a transformer, which also drops the columns that never vary.
+    """A selection `method` as a scikit-learn transformer.
 
     `cv`, `time` and `site` describe the rows that it is fitted on. A column that never varies there is dropped.
     Once fitted it has `scores_` for the columns, and `curve_`, the validation RMSE by their number.
