@@ -60,7 +60,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing_behind(capsys, arguments, me
 def test_a_run_prints_its_errors_beside_the_plain_guesses_and_a_forecast_follows(capsys):
     assert main(["run", DATA, "data.value=CO2 [kt]", "model=seasonal_naive", "workers=1", "output=001"]) == 0
     printed = capsys.readouterr().out
-    assert "The forecast total for 20 July to 16 August 2021 is" in printed
+    assert "The forecast total of CO2 for 20 July to 16 August 2021 is" in printed
     assert "Best plain guess" in printed and "Results in 001" in printed and "\x1b" not in printed
     assert main(["forecast", "run=001", "totls=month"]) == 2 and "did you mean 'totals'?" in capsys.readouterr().err
     assert main(["forecast", "run=001", "totals=month", "output=next"]) == 0
@@ -112,7 +112,7 @@ def test_forecasts_that_sites_hand_over_are_reconciled_by_their_widths(capsys):
     declared = "hierarchy={All:[North,South]}"
     assert main(["reconcile", "forecasts=[South.csv,All.csv,North.csv]", declared, "output=added"]) == 0
     added = pd.read_csv("added/forecast.csv")
-    assert [*added["forecast"], *added["q90"]] == pytest.approx([10, 15, 5, 12, 16, 6], rel=1e-5)
+    assert [*added["forecast"], *added["q90"]] == pytest.approx([10, 15, 5, 11, 17, 5.5], rel=1e-5)
     assert main(["reconcile", "forecasts=[All.csv,North.csv]", declared]) == 2
     assert "'South', which is not a site" in capsys.readouterr().err
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from fedcarbon import state
 from fedcarbon.aggregation.federation import Ledger
@@ -36,6 +35,7 @@ from fedcarbon.simulation.workers import Worker
 from fedcarbon.storage.folder import building, checkpoint_in
 from fedcarbon.storage.results import Run
 from fedcarbon.training import devices
+from fedcarbon.training.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def forecast(call: Call) -> Run:
     recorder = Recorder("forecast", settings, continuation.panel, call.started)
     algorithm = algorithm_of(settings.job)
     shared.account.check(algorithm.privacy)
-    with building(recorder.target, recorder.work) as folder, threadpool_limits(1), devices.using(settings.device):
+    with building(recorder.target, recorder.work) as folder, one_thread(), devices.using(settings.device):
         known = {
             series.name: (Site(series, SiteFiles(folder, series.name)), algorithm.model.restore(saved.forecaster))
             for series in continuation.panel.sites

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from fedcarbon import state
 from fedcarbon.answers import events, targets, whatif
@@ -35,6 +34,7 @@ from fedcarbon.storage import spreadsheets
 from fedcarbon.storage.folder import WORK
 from fedcarbon.storage.output import output_folder
 from fedcarbon.storage.results import Run
+from fedcarbon.training.threads import one_thread
 
 Plans = Mapping[str, Sequence[Event]]  # by scenario
 
@@ -64,7 +64,7 @@ def what_if(settings: Settings, scenarios: Any, progress: Progress) -> Run:
         "targets": settings.targets,
     }
     facts = fingerprint(list(sites.values())), config, asdict(job)
-    with output_folder("whatif", settings.output, *facts) as draft, threadpool_limits(1):
+    with output_folder("whatif", settings.output, *facts) as draft, one_thread():
         scratch, model, forecasters, screened = draft.folder / WORK / "baseline", algorithm_of(job).model, {}, {}
         for done, (name, one) in enumerate(sites.items()):
             progress("baseline", done / len(sites))

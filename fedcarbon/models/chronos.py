@@ -62,12 +62,12 @@ class ZeroShot:
 
     def predict(self, series: SiteSeries, origins: Array) -> Prediction:
         """Most origins before the history's end get no forecast, and so add nothing to the intervals' calibration."""
-        from fedcarbon.training.flat import one_thread
+        from fedcarbon.training.threads import one_torch_thread
 
         earlier = int((~unseen(series, origins, self.fitted_to)).sum())
         chosen = np.r_[earlier % CALIBRATE_EVERY : earlier : CALIBRATE_EVERY, earlier : len(origins)]
         pipeline = _pipeline(os.environ.get(VARIABLE, CHECKPOINT), self.model.precision, str(device(WEIGHTS)))
-        with one_thread(), warnings.catch_warnings(action="ignore"):
+        with one_torch_thread(), warnings.catch_warnings(action="ignore"):
             inputs = self.inputs(series, origins[chosen])
             found, _ = pipeline.predict_quantiles(inputs, self.horizon, [0.1, 0.5, 0.9], batch_size=_BATCH)
         low, middle, high = self.size * np.array([one[0].numpy() for one in found], float).transpose(2, 0, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -14,6 +15,8 @@ from fedcarbon.client.gate import Gate
 from fedcarbon.client.participant import Participant
 from fedcarbon.common.errors import UserError
 from fedcarbon.training import devices
+from fedcarbon.training.lockstep import in_lockstep
+from fedcarbon.training.threads import one_thread
 
 
 @dataclass
@@ -49,9 +52,8 @@ class Host:
         self._residents = {node: _Resident(participant) for node, participant in participants.items()}
 
     def deliver(self, messages: Sequence[Message]) -> list[Message]:
-        # More threads would change the rounding, and with it the result.
-        with self._threads.limit(limits=1), devices.using(self._device):
-            replies = [self._app(message, _context(message)) for message in messages]
+        with one_thread(self._threads), devices.using(self._device):
+            replies = in_lockstep([partial(self._app, message, _context(message)) for message in messages])
         # The disk is the whole run's. Going on without the sites that met it full would quietly change the result.
         for resident in self._residents.values():
             if resident.disk_fault:

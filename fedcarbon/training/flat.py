@@ -9,20 +9,18 @@ from torch import Tensor, nn
 
 from fedcarbon.state import Array
 from fedcarbon.training.devices import device
+from fedcarbon.training.threads import one_torch_thread
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """With more, the order of a sum, and so its last bits, would depend on the machine."""
-    threads = torch.get_num_threads()
-    if threads == 1:
+def seeded(random: np.random.Generator, place: torch.device | None = None) -> Iterator[None]:
+    """Seeds PyTorch from `random`, on the CPU and any GPU at `place`, and afterwards restores the caller's state."""
+    seed, gpus = int(random.integers(2**63)), [place] if place and place.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
         yield
-        return
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def trainable(module: nn.Module) -> list[nn.Parameter]:
@@ -57,7 +55,7 @@ class FlatModule(nn.Module):
         if place != getattr(self, "place", None):
             self._move(place)
         self.load(weights)
-        with one_thread():
+        with one_torch_thread():
             yield self._live
 
     def load(self, weights: Array) -> None:

@@ -20,10 +20,13 @@ _LOSSES: dict[str, Callable[[Array], tuple[Array, Array]]] = {
 }
 
 
-def loss_and_slope(name: str, outputs: Array, targets: Array) -> tuple[float, Array]:
-    """The mean loss over the targets that are not NaN, and its derivative by each of the `outputs`."""
-    misses, unknown = outputs - targets, np.isnan(targets)
+def losses_and_slopes(name: str, outputs: Array, targets: Array) -> tuple[list[float], Array]:
+    """Each site's mean loss over its targets that are not NaN, and its derivative by each of the `outputs`.
+
+    The first axis of `outputs` and `targets` is for the sites.
+    """
+    misses, unknown = (outputs - targets).reshape(len(targets), -1), np.isnan(targets).reshape(len(targets), -1)
     misses[unknown] = 0
-    known = max(unknown.size - np.count_nonzero(unknown), 1)
+    known = np.maximum(unknown.shape[1] - unknown.sum(axis=1), 1)
     losses, slopes = _LOSSES[name](misses)
-    return float(losses.sum()) / known, slopes / np.float32(known)
+    return (losses.sum(axis=1) / known).tolist(), (slopes / known.astype(np.float32)[:, None]).reshape(targets.shape)

@@ -9,22 +9,12 @@ from torch import Tensor, nn
 
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.state import Array, Arrays
-from fedcarbon.training.flat import FlatModule, trainable
+from fedcarbon.training.cohort import CohortGradients
+from fedcarbon.training.flat import FlatModule, seeded, trainable
 
 ROWS_AT_A_TIME = 4096
 _RUNNING = nn.modules.batchnorm._NormBase  # the base of batch and instance normalisation
 _NORMALIZING = (_RUNNING, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
-
-
-@contextmanager
-def seeded(random: np.random.Generator, place: torch.device | None = None) -> Iterator[None]:
-    """Seeds PyTorch from `random`, on the CPU and any GPU at `place`, and afterwards restores the caller's state."""
-    seed, gpus = int(random.integers(2**63)), [place] if place and place.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed(seed)
-        yield
 
 
 class Wrapped(FlatModule):
@@ -49,6 +39,7 @@ class Wrapped(FlatModule):
         layers = [layer for layer in module.modules() if isinstance(layer, _NORMALIZING)]
         self.normalization = self.mask([weight for layer in layers for weight in layer.parameters()])
         self._initial_buffers = self.read_buffers()
+        self.gradients = CohortGradients(self, module)
 
     def run(self, inputs: Sequence[Array]) -> Tensor:
         """The module's output, in whichever mode it is."""

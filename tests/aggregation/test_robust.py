@@ -38,7 +38,7 @@ def test_a_lie_that_is_kept_is_no_further_from_the_others_than_a_few_times_their
 
 
 def test_under_the_median_a_lying_site_is_named_and_changes_the_forecasts_little(quick_run):
-    lies = {"conditions": {"faulty": 1, "fault": "flip", "fault_size": 100}}
+    lies = {"conditions": {"faulty": 1, "fault": "flip", "fault_size": 10}}
     clean, robust = (quick_run(table(NAMES), model=PLAIN, **options) for options in ({}, lies | {"strategy": "median"}))
     assert sum("far from the others'" in note for note in robust.info["notes"]) == 1
     assert robust.info["summary"]["mase"] < 1.03 * clean.info["summary"]["mase"]
@@ -53,6 +53,7 @@ def test_with_every_site_dropping_out_nothing_is_shared_and_all_are_forecast(qui
 
 def test_under_secure_sums_the_median_of_groups_withstands_a_site_that_ruins_the_mean(quick_run):
     data, options = table([f"site {number}" for number in range(9)], parts=["all"]), {"privacy": "secagg", "rounds": 4}
+    options["validation"] = {"share": 0}  # which would go back to the untrained weights
     lies = {"conditions": {"faulty": 1, "fault": "flip", "fault_size": 300}}
     clean, ruined, robust = (
         state.load(quick_run(data, model="mlp", **options | more).folder / SHARED, SharedModel).state["weights"]

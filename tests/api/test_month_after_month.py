@@ -10,7 +10,9 @@ from fedcarbon import UserError, state
 from fedcarbon.client.site import SiteFiles
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
+from fedcarbon.deployment.ticket import Ticket
 
 ALL = table(names=["France", "Japan", "US", "Spain"], steps=230).assign(unit="kt")
 NEW = ALL[ALL["site"] != "Spain"]
@@ -77,8 +79,10 @@ def test_a_forecast_is_as_sure_as_the_run_that_it_continues(saved, tmp_path):
 def test_a_deployed_site_too_may_bring_one_new_day_with_a_part_closed(saved, tmp_path):
     day = NEW[NEW["date"] == "2021-07-20"].query("site == 'France' and sector == 'Power'")
     day.to_csv(tmp_path / "day.csv", index=False)
-    intake = Intake.read("France", DataSettings(path=str(tmp_path / "day.csv"), absent_parts="zero"), saved.folder)
-    assert len(intake.series.values) == 201 and intake.series.values[-1] == pytest.approx(day["value"].item())
+    home = Home(tmp_path / "site", "France", DataSettings(path=str(tmp_path / "day.csv"), absent_parts="zero"))
+    shutil.copytree(saved.folder, home.results("first"))
+    series = Intake.read(home, home.data, Ticket("second", "0" * 32, earlier="first")).series
+    assert len(series.values) == 201 and series.values[-1] == pytest.approx(day["value"].item())
 
 
 def test_revised_values_replace_the_saved_ones(saved, tmp_path):

@@ -48,6 +48,7 @@ def test_a_newcomer_learns_the_season_from_the_others(quick_run):
     data["value"] *= np.exp(0.5 * np.sin(6 * np.pi * data["date"].dt.day_of_year / 365.25))
     data = data[(data["site"] != "D") | (data["date"] >= "2021-02-01")]
     options = {"test_start": "2021-04-01", "horizon": 21, "model": {"lstm": False, "head": "none"}}
+    options["data"] = {"country": "FR"}
     errors = {
         mode: quick_run(data, mode=mode, **options).info["scores"]["D"]["mape"] for mode in ("federated", "local")
     }

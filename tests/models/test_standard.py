@@ -127,7 +127,7 @@ def test_chronos_gives_what_its_library_does_for_the_history_up_to_the_origin(ti
 )
 def test_a_missing_extra_is_named(quick_run, monkeypatch, module, model):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UserError, match=r"^model\S+ needs an extra; .*pip install '\.\[\w+\]'$"):
+    with pytest.raises(UserError, match=r"^\S+ needs an extra; .*pip install '\.\[\w+\]'$"):
         quick_run(table(steps=40), model=model)
 
 

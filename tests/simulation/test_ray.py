@@ -55,7 +55,7 @@ def results(folder):
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     found = results(fedcarbon.run(**SETTINGS | {"workers": 1}, output=tmp_path_factory.mktemp("local")).folder)
-    assert len(found) == 9
+    assert len(found) == 12
     return found
 
 

@@ -13,7 +13,7 @@ from fedcarbon.strategies.feddyn import FedDyn
 from fedcarbon.strategies.fednova import FedNova
 from fedcarbon.strategies.power_of_choice import PowerOfChoice
 from fedcarbon.strategies.scaffold import Scaffold
-from fedcarbon.training.losses import loss_and_slope
+from fedcarbon.training.losses import losses_and_slopes
 from fedcarbon.training.trainer import LocalTrainer
 
 RATE, ROUNDS = 0.05, 6
@@ -32,7 +32,7 @@ class Regression:
 
     def gradient(self, weights, batch):
         x, y = batch
-        loss, slope = loss_and_slope("mse", x @ weights, y)
+        (loss,), (slope,) = losses_and_slopes("mse", (x @ weights)[None], y[None])
         return loss, x.T @ slope
 
 
@@ -109,7 +109,7 @@ def test_a_loss_and_its_slope_are_pytorchs_on_the_known_targets(name):
         tensor[known], torch.tensor(targets[known])
     )
     theirs.backward()
-    loss, slope = loss_and_slope(name, outputs, targets)
+    (loss,), (slope,) = losses_and_slopes(name, outputs[None], targets[None])
     assert loss == pytest.approx(theirs.item())
     np.testing.assert_allclose(slope, tensor.grad, atol=1e-7)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flwr.app import Message
-from threadpoolctl import threadpool_limits
 
 from fedcarbon import state
 from fedcarbon.aggregation import wire
@@ -26,6 +25,7 @@ from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.site.workspace import Workspace
 from fedcarbon.deployment.ticket import Ticket
 from fedcarbon.state import digest
+from fedcarbon.training.threads import one_thread
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class SiteHandler:
             raise UserError("the message names no valid run; start runs with `fedcarbon deploy run`")
         check_protocol(self.ticket.protocol)
         try:
-            with threadpool_limits(1):  # as in the local runtime, whose results these must equal
+            with one_thread():  # as in the local runtime, whose results these must equal
                 return self._answer(self.ticket, request, pending)
         except OSError as error:
             log.error("%s", error)

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from fedcarbon.aggregation.messages import Describe, PendingResults, Phase, Prepare
 from fedcarbon.algorithm import Algorithm
 from fedcarbon.client.participant import Participant
@@ -20,6 +18,7 @@ from fedcarbon.models.windowed.base import WindowedForecaster
 from fedcarbon.models.windowed.windows import WindowExamples, Windows, trailing
 from fedcarbon.server import handshake
 from fedcarbon.state import Array
+from fedcarbon.training.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def backtest(algorithm: Algorithm, members: Sequence[Participant]) -> Task:
     task = handshake.agree(descriptions, algorithm, None)
     window = handshake.window(descriptions, job, task.frequency)
     model: Any = algorithm.model
-    with threadpool_limits(1):
+    with one_thread():
         for member in members:
             sites: Any = member.data.sites
             histories, _ = member.data.training(algorithm, Prepare(job, task, Phase("backtest", window.start, 0, 1.0)))

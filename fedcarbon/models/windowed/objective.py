@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,7 +12,8 @@ import numpy as np
 from fedcarbon.job import ClientSettings
 from fedcarbon.models.windowed.windows import WindowExamples
 from fedcarbon.state import Array, Arrays
-from fedcarbon.training.losses import loss_and_slope
+from fedcarbon.training.lockstep import together
+from fedcarbon.training.losses import losses_and_slopes
 from fedcarbon.training.objective import Trainable
 
 if TYPE_CHECKING:
@@ -104,21 +105,28 @@ class WindowObjective(Trainable):
         return iter(np.array_split(np.concatenate(epochs)[:draws], math.ceil(draws / self.batch)))
 
     def workspace(self, weights: Array, random: np.random.Generator) -> AbstractContextManager[Array]:
+        if self._joins_cohort:
+            return nullcontext(weights.astype(np.float32))
         return self.network.training_at(weights, random)
 
     def gradient(self, weights: Array, batch: Array) -> tuple[float, Array]:
         """Within `workspace`."""
-        self.network.load(weights)
-        outputs = self.network.run([one[batch] for one in self.inputs])
-        loss, slope = loss_and_slope(self.loss, outputs.detach().cpu().numpy(), self._split.targets[batch])
-        return loss, self.network.flat_gradient(outputs, self.network.tensor(slope))
+        step = weights, [one.take(batch, 0) for one in self.inputs], self._split.targets.take(batch, 0), self.loss
+        if self._joins_cohort:
+            return together(self.network.gradients.many, (len(batch), self.loss), step)
+        return self.network.gradients.one(step)
+
+    @cached_property
+    def _joins_cohort(self) -> bool:
+        """Whether its steps may be computed with other sites'. A participant that holds several sites is alone."""
+        return len(self.sizes) == 1 and self.network.gradients.is_stateless([one[:2] for one in self.inputs])
 
     @np.errstate(over="ignore", invalid="ignore")
     def validation_loss(self, weights: Array) -> tuple[float, int]:
         rows, trained = self._split.validation, self.buffers
         outputs = self.network.predict(weights, self.forecast_buffers(weights), [one[rows] for one in self.inputs])
         self.load_buffers(trained)
-        return loss_and_slope(self.loss, outputs, self._split.targets[rows])[0], len(rows)
+        return losses_and_slopes(self.loss, outputs[None], self._split.targets[None, rows])[0][0], len(rows)
 
     @property
     def buffers(self) -> Arrays:

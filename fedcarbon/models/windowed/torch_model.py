@@ -52,7 +52,7 @@ class WindowedNetwork(Windowed):
 
     def network(self, rows: WindowRows, task: Task) -> "Wrapped":
         """The module for such rows. The sites in a process share it, and each loads its own weights and buffers."""
-        from fedcarbon.training.module import seeded
+        from fedcarbon.training.flat import seeded
 
         key = rows.window.shape[1:], rows.context.shape[-1], rows.ahead.shape[-1], task.horizon, task.seed
         if key not in self._networks:
