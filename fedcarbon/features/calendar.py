@@ -22,6 +22,7 @@ _MOST_REGIONS = 20  # that are looked up
 _MARGIN = 3
 HARMONICS = 12  # of the year
 WEEKDAYS = 7  # the first columns of daily data; the other basics mark days that are out of the ordinary
+_HOLIDAY_COLUMNS = [7, 8, 9, 12, 13, 16]  # among the basics
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class CalendarFeatures:
     year_angle: Array
     month: Array  # since year 0
     month_start: Array  # marks the first day of a month in daily data
+
+    @property
+    def on_holiday(self) -> Array:
+        """Marks holidays, the days that bridge them to a weekend, and the turn of the year. For daily and finer data."""
+        return self.basics[:, _HOLIDAY_COLUMNS].any(axis=1)
 
     @cached_property
     def year_harmonics(self) -> Array:

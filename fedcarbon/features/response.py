@@ -43,7 +43,8 @@ class Response:
         table = np.where(usable[:, None], table - PERSISTENCE * lag(table, 1), 0)
         span = LEVEL_SPAN * (4 if frequency.seconds < DAY else 1)
         table -= moving_mean(table, span) / (moving_mean(1.0 * usable, span)[:, None] + 1e-9)
-        weights = ridge.huber_weights(table[None], usable[None], refits.known, columns.penalty, bend=2)
+        plain = ridge.products(table[None, : refits.known], usable[None, : refits.known])
+        weights = ridge.huber_weights(table[None], usable[None], refits.known, plain, columns.penalty, bend=2)
         half_life = max(HALF_LIFE_YEARS * frequency.per_year, 60)
         products = ridge.running_products(table[None], weights, refits.ends, half_life)[:, 0]
         curves = ridge.solve(products[:, :-1, :-1], products[:, :-1, -1], columns.penalty) @ columns.values.T

@@ -13,20 +13,14 @@ _THINNING = 24
 
 def normal_equations(x: Array, y: Array, weights: Array, penalty: Array, bend: float) -> tuple[Array, Array]:
     """X'WX and X'Wy under Huber's loss, by reweighting. The loss turns linear at `bend` median residuals."""
-    table = np.column_stack([x, y])
-    products = _products(table, weights)
+    table = np.column_stack([x, y])[None]
+    (sums,) = products(table, weights[None])
     for _ in range(2):
         # A lighter penalty here, or a large, rare and real effect would be shrunk and then taken for an outlier.
-        misses = np.abs(y - x @ solve(*products, LIGHTER * penalty))
+        misses = np.abs(y - x @ solve(sums[:-1, :-1], sums[:-1, -1], LIGHTER * penalty))
         limit = bend * np.median(misses) + 1e-9
-        products = _products(table, weights * limit / np.maximum(misses, limit))
-    return products
-
-
-def _products(table: Array, weights: Array) -> tuple[Array, Array]:
-    rooted = table * np.sqrt(weights)[:, None]
-    products = rooted.T @ rooted  # of one array with itself, which takes half the work
-    return products[:-1, :-1], products[:-1, -1]
+        (sums,) = products(table, (weights * limit / np.maximum(misses, limit))[None])
+    return sums[:-1, :-1], sums[:-1, -1]
 
 
 def solve(gram: Array, moments: Array, penalty: Array, prior: Array | float = 0.0) -> Array:
@@ -58,19 +52,24 @@ class Refits:
         return (np.searchsorted(self.ends, origins + 1, side="right") - 1).clip(0)
 
 
-def huber_weights(table: Array, usable: Array, known: int, penalty: Array, bend: float) -> Array:
+def products(table: Array, weights: Array) -> Array:
+    """T'WT as (regressions, columns, columns), for `table` (regressions, rows, columns) and `weights` by row."""
+    rooted = table * np.sqrt(weights, dtype=table.dtype)[..., None]
+    return (rooted.transpose(0, 2, 1) @ rooted).astype(float)  # of one array with itself, which takes half the work
+
+
+def huber_weights(table: Array, usable: Array, known: int, plain: Array, penalty: Array, bend: float) -> Array:
     """Row weights that make least squares follow Huber's loss, which turns linear at `bend` median residuals.
 
     `table` is (regressions, rows, inputs and target); `usable` and the result are (regressions, rows). Residuals are
-    those of a fit to the first `known` rows, so no weight depends on a later row than its own or those.
+    those of a fit to the usable ones of the first `known` rows, whose unweighted `products` are `plain`. So no weight
+    depends on a later row than its own or those.
     """
-    rooted = table[:, :known] * usable[:, :known, None]
-    products = rooted.transpose(0, 2, 1) @ rooted
-    coefficients = solve(products[:, :-1, :-1], products[:, :-1, -1], penalty)
-    misses = np.abs(table[..., -1] - (table[..., :-1] @ coefficients[..., None])[..., 0])
+    coefficients = solve(plain[:, :-1, :-1], plain[:, :-1, -1], penalty).astype(table.dtype)
+    misses = np.abs(table[..., -1] - np.einsum("knf,kf->kn", table[..., :-1], coefficients))
     ordered = np.sort(np.where(usable[:, :known], misses[:, :known], np.inf), axis=1)
     medians = np.take_along_axis(ordered, usable[:, :known].sum(axis=1, keepdims=True) // 2, axis=1)
-    limit = np.clip(bend * medians, LEAST_BEND * np.sqrt(products[:, -1:, -1] / known) + 1e-9, 1e9)
+    limit = np.clip(bend * medians, LEAST_BEND * np.sqrt(plain[:, -1:, -1] / known) + 1e-9, 1e9)
     return usable * limit / np.maximum(misses, limit)
 
 
@@ -79,11 +78,10 @@ def running_products(table: Array, weights: Array, ends: Array, half_life: float
 
     Each row is multiplied once, so refitting at every end costs little more than one fit.
     """
-    products = np.zeros((len(ends), len(table), table.shape[-1], table.shape[-1]))
+    sums = np.zeros((len(ends), len(table), table.shape[-1], table.shape[-1]))
     for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
         discounts = 0.5 ** (np.arange(end - start)[::-1] / half_life)
-        rooted = table[:, start:end] * np.sqrt(weights[:, start:end] * discounts)[..., None]
-        products[number] = rooted.transpose(0, 2, 1) @ rooted
+        sums[number] = products(table[:, start:end], weights[:, start:end] * discounts)
         if number:
-            products[number] += 0.5 ** ((end - start) / half_life) * products[number - 1]
-    return products
+            sums[number] += 0.5 ** ((end - start) / half_life) * sums[number - 1]
+    return sums

@@ -11,10 +11,12 @@ EVEN = 1.2  # the largest share of attention over the smallest
 WEIGHTS = {
     "weight_shared": "Shared regression",
     "weight_own": "Own regression",
-    "weight_plain": "Plain regression",
+    "weight_plain": "Plain forecast",
     "weight_last": "Last value",
     "weight_theta": "Theta",
     "weight_seasonal_naive": "Last season",
+    "weight_recent": "Latest days' regression",
+    "weight_less_recent": "Recent weeks' regression",
     "network": "Network",
     "trees": "Shared trees",
     "own_trees": "Own trees",

@@ -88,8 +88,9 @@ class CohortGradients:
         weights, inputs, targets, names = zip(*steps, strict=True)
         network, sites, size = self._network, len(steps), len(weights[0])
         flat = torch.empty(sites, size + -size % ALIGNMENT, dtype=torch.float32)[:, :size]
-        flat.numpy()[:] = weights
-        pieces = flat.to(network.place).split([shape.numel() for shape in self._shapes.values()], dim=1)
+        np.stack(weights, out=flat.numpy())
+        placed = flat.to(network.place)
+        pieces = placed.split([shape.numel() for shape in self._shapes.values()], dim=1)
         named = {
             name: piece.view(sites, *shape).requires_grad_()
             for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)
@@ -97,8 +98,9 @@ class CohortGradients:
         outputs = self._forward(named, tuple(network.tensor(np.array(arrays)) for arrays in zip(*inputs, strict=True)))
         losses, slopes = losses_and_slopes(names[0], outputs.detach().cpu().numpy(), np.array(targets))
         gradients = torch.autograd.grad(outputs, [*named.values()], network.tensor(slopes), materialize_grads=True)
-        stacked = torch.cat([gradient.reshape(sites, -1) for gradient in gradients], dim=1)
-        return list(zip(losses, stacked.cpu().numpy(), strict=True))
+        for piece, gradient in zip(named.values(), gradients, strict=True):
+            piece.detach().copy_(gradient)  # the weights are no longer needed, and their memory is still in the cache
+        return list(zip(losses, placed.cpu().numpy(), strict=True))
 
     @cached_property
     def _shapes(self) -> dict[str, torch.Size]:

@@ -3,13 +3,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from panels import QUICK, SMALL_HYBRID, single, table
+from panels import QUICK, SMALL_HYBRID, single, sites, table
 
 import fedcarbon
 from fedcarbon import UserError, state
 from fedcarbon.client.site import SiteFiles
 from fedcarbon.datasets.settings import DataSettings
 from fedcarbon.datasets.stored import StoredSeries
+from fedcarbon.deployment.site.history import History
 from fedcarbon.deployment.site.home import Home
 from fedcarbon.deployment.site.intake import Intake
 from fedcarbon.deployment.ticket import Ticket
@@ -81,6 +82,7 @@ def test_a_deployed_site_too_may_bring_one_new_day_with_a_part_closed(saved, tmp
     day.to_csv(tmp_path / "day.csv", index=False)
     home = Home(tmp_path / "site", "France", DataSettings(path=str(tmp_path / "day.csv"), absent_parts="zero"))
     shutil.copytree(saved.folder, home.results("first"))
+    History.open(home).add(sites(OLD.query("site == 'France'"))[0])
     series = Intake.read(home, home.data, Ticket("second", "0" * 32, earlier="first")).series
     assert len(series.values) == 201 and series.values[-1] == pytest.approx(day["value"].item())
 

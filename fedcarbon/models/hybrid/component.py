@@ -4,6 +4,7 @@ A component is the total or one of its parts.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from fedcarbon.features.adjustment import Scale, adjust
 from fedcarbon.features.calendar import CalendarFeatures, calendar_features
 from fedcarbon.features.covariates import Covariates
 from fedcarbon.features.levels import LevelShifts
-from fedcarbon.features.response import Response, ResponseColumns
+from fedcarbon.features.recent import RecentFit, recent_columns
+from fedcarbon.features.response import MOST_CURVED, Response, ResponseColumns
 from fedcarbon.features.ridge import Refits
 from fedcarbon.features.signals import carry_forward, change, spans
 from fedcarbon.features.trends import Trend
@@ -31,6 +33,8 @@ SETTLED_SEASONS = 50  # after which the calendar's effects no longer need refitt
 # What the plain forecast takes of the way back to the recent mean, and of the damped trend.
 SEASONAL_SHARES, ANNUAL_SHARES = (0.6, 0.5), (0.15, 0.8)
 LEAST_STEP = 1e-7
+RECENT_SEASONS = 1.2, 4.0  # how long the regressions on the latest steps remember
+HOLIDAY_WEIGHT = 0.2  # of a holiday in those, against an ordinary day
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,28 @@ class Adjusted:
         """Whether the values had not moved at all for two seasons, as a closed plant's do, with no plan to say more."""
         task = self.context.task
         return (origins - self._moved[origins] >= 2 * task.frequency.season - 1) & (not task.future)
+
+    @cached_property
+    def recent(self) -> list[RecentFit]:
+        """The regressions on the latest steps. Only daily and finer data with known-future covariates has them."""
+        context, steps = self.context, len(self.z)
+        calendar, frequency = context.calendar, context.task.frequency
+        if not self.response or not context.task.future or frequency.seconds > DAY:
+            return []
+        effects, covariates = [self.effect, self.response.curves[0]], context.covariates.future[:, :MOST_CURVED]
+        columns = recent_columns(calendar.day_off, effects, covariates, context.refits.known, frequency)
+        weights = self.observed * np.where(calendar.on_holiday[:steps], HOLIDAY_WEIGHT, 1)
+        values = self.component.scale.backward(self.z)
+        return [RecentFit.of(values, weights, columns, seasons * frequency.season) for seasons in RECENT_SEASONS]
+
+    def recent_change(self, fit: RecentFit, origins: Array, leads: Array | int, kept: Array | float) -> Array:
+        """By one of the `recent` regressions, with the share `kept` of what it missed at the origin."""
+        level = np.maximum(fit.level(origins, leads) + kept * fit.misses[origins], self._floor[origins])
+        return self.component.scale.forward(level) - self.z[origins]
+
+    @cached_property
+    def _floor(self) -> Array:
+        return np.minimum.accumulate(self.component.scale.backward(self.z)).clip(max=0)
 
     def calendar_change(self, origins: Array, leads: Array) -> Array:
         """What the fixed calendar effects account for."""

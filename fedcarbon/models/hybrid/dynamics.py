@@ -22,7 +22,6 @@ FEW_SEASONS, PART_OF_A_YEAR = (8.0, 26), (30.0, 0.5)
 POOL_POWER = 0.5  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
 POOL_HALF_LIFE = 4.0  # years; the pool is not refitted between fits, so it fades as it ages
 YOUNG_SHARE = 0.15  # what a site's shared rows count for until it has been through a year
-KNOT_GROWTH = 1.5
 REACH = 0.2  # how far the leads that a knot is fitted on lie from it, as a share of it
 BEND = 1.5
 _GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall in step with no season
@@ -32,7 +31,7 @@ def knots(horizon: int) -> Array:
     """The leads that are fitted; those between them are interpolated."""
     leads = [1]
     while leads[-1] < horizon:
-        leads.append(min(max(leads[-1] + 1, round(leads[-1] * KNOT_GROWTH)), horizon))
+        leads.append(min(2 * leads[-1], horizon))
     return np.array(leads)
 
 
@@ -81,6 +80,7 @@ class Regression:
 
     def __init__(self, series: Adjusted, rows: Rows) -> None:
         self.series, self.regressors = series, regressors_of(series)
+        self._at_origin = self.regressors.at_origin.T.astype(np.float32, order="C")
         task, refits = series.context.task, series.context.refits
         fitted, known = knots(task.horizon), refits.known - rows.first
         trained = rows.usable[:, :known]
@@ -91,14 +91,14 @@ class Regression:
         squares = np.minimum(np.abs(missed / unit)[:, :known], 5 * fitted[:, None]) ** 2
         self._sizes = np.sqrt(((squares * trained).sum(axis=1) + fitted) / (self._counts + 1))
         self._unit = unit * self._sizes[:, None]
-        self._table = self._scaled(rows.origins, rows.leads, self._unit, missed)
+        self._table = self._scaled(rows.origins, rows.leads, self._unit, missed).transpose(1, 2, 0)
 
-        inputs = self._table[:, :known, :-1]
-        sizes = (trained[:, None] @ inputs**2)[:, 0] / np.maximum(self._counts, 1)[:, None]
+        gram = ridge.products(self._table[:, :known], trained)
+        sizes = np.diagonal(gram, axis1=1, axis2=2)[:, :-1] / np.maximum(self._counts, 1)[:, None]
         # A faint input would otherwise get a large coefficient for free.
         least = np.maximum(0.09 * np.median(sizes, axis=1, keepdims=True), 0.01)
         penalty = self.regressors.penalty * fitted[:, None] ** PENALTY_GROWTH * np.maximum(sizes, least)
-        weights = ridge.huber_weights(self._table, rows.usable, known, penalty, BEND)
+        weights = ridge.huber_weights(self._table, rows.usable, known, gram, penalty, BEND)
         half_life = max(HALF_LIFE_YEARS * task.frequency.per_year, 60)
         self._products = ridge.running_products(self._table, weights, refits.ends - rows.first, half_life)
         seen = refits.ends[:, None] / (task.frequency.season, task.frequency.per_year)
@@ -136,16 +136,24 @@ class Regression:
         unit = self.regressors.unit[origins] * between_knots(self._sizes, horizon)[leads - 1]
         inputs, plain = self._scaled(origins, leads, unit), self.series.plain_change(origins, leads)
         used, latest = np.unique(refits.latest(origins), return_inverse=True)
-        by_lead = [between_knots(solution[used], horizon) for solution in solutions]
-        return [plain + unit * np.einsum("nkf,nkf->nk", inputs, one[latest, leads - 1]) for one in by_lead]
+        chosen, changes = latest * horizon + leads - 1, []
+        for solution in solutions:
+            by_lead = between_knots(solution[used], horizon).reshape(-1, len(inputs))
+            coefficients = by_lead.T.astype(np.float32, order="C").take(chosen, axis=1)
+            changes.append(plain + unit * np.einsum("fnk,fnk->nk", inputs, coefficients))
+        return changes
 
     def _scaled(self, origins: Array, leads: Array, unit: Array, *more: Array) -> Array:
-        """The inputs, then `more`, along a last axis. They are bounded, and so is all that is made of them."""
-        at_origin, columns = self.regressors.at_origin, [*self.regressors.at_lead(origins, leads), *more]
-        table = np.empty((*leads.shape, at_origin.shape[1] + len(columns)))
-        table[..., : at_origin.shape[1]] = at_origin[origins]
-        table[..., at_origin.shape[1] :] = np.moveaxis(np.array(columns), 0, -1)
-        table /= unit[..., None]
+        """The inputs, then `more`, as (columns, *leads.shape). They are bounded, and so is all that is made of them.
+
+        Single precision halves the time, and the penalties keep the equations far too well conditioned to feel it.
+        """
+        at_origin, columns = self._at_origin, [*self.regressors.at_lead(origins, leads), *more]
+        table, factor = np.empty((len(at_origin) + len(columns), *leads.shape), np.float32), (1 / unit).astype("f4")
+        np.multiply(at_origin.take(origins, axis=1), factor, out=table[: len(at_origin)])
+        for row, column in zip(table[len(at_origin) :], columns, strict=True):
+            row[:] = column
+        table[len(at_origin) :] *= factor
         return table.clip(-LARGEST_VALUE, LARGEST_VALUE, out=table)
 
 

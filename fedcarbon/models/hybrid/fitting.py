@@ -108,7 +108,8 @@ class Fitter:
 
     def _component(self, name: str, holidays: tuple[str, ...], pooled: Array | None) -> tuple[Component, Array]:
         values, calendar = values_of(self.history, name), calendar_features(self.history, self.task.horizon, holidays)
-        scale = Scale.fit(values, linear=name != TOTAL)
+        # An annual total grows or shrinks by a share. Weather and timetables add about as much at any level.
+        scale = Scale.fit(values, linear=name != TOTAL or self.task.frequency.season > 1)
         z = scale.forward(values)
         shape, prior = (
             (np.zeros(climatology.SHAPE_SIZE), None) if pooled is None else np.split(pooled, [climatology.SHAPE_SIZE])

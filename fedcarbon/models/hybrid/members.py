@@ -10,14 +10,16 @@ from fedcarbon.models.hybrid.dynamics import Regression, Rows
 from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array, Arrays
 
-TOTAL_WEIGHT = 0.1  # of the total's own forecast, against the sum of its parts'
+TOTAL_WEIGHT = 0.3  # of the total's own forecast, against the sum of its parts'
 LARGEST_MOVE = 5.0  # on the log scale
 # The weights before any error is known. Only the first member uses anything from other sites.
 PRIORS = {"shared": 0.45, "own": 0.15, "plain": 0.2, "last": 0.05, "theta": 0.12, "seasonal_naive": 0.03}
+RECENT_PRIORS = {"recent": 0.15, "less_recent": 0.15}  # for a series that has such regressions
+KEPT = 0.7  # of their miss at the origin, after each seventh of a season
 
 
 class Members:
-    """The members' forecasts of one series, on its total's log scale and in the order of `PRIORS`.
+    """The members' forecasts of one series, on its total's log scale and in the order of `priors`.
 
     Args:
         own: The components as the site fits them alone.
@@ -47,6 +49,7 @@ class Members:
         for name, regression in self._shared.items():
             if name in pooled or name in shared:
                 self._shared_solutions[name] = regression.solve(pooled.get(name))
+        self.priors = PRIORS | (RECENT_PRIORS if self.total.series.recent else {})
         self.uses_others = bool(shared or pooled)
 
     def series(self, name: str) -> Adjusted:
@@ -99,4 +102,6 @@ class Members:
         last = z + total.known_change(origins, leads)
         theta = last + total.gaps[origins, 0] + (total.trend.lasting[origins] * leads / 2 if total.trend else 0)
         season_ago = total.z[(origins - (-leads % total.context.task.frequency.season)).clip(0)]
-        return np.array([*regressed, z + total.plain_change(origins, leads), last, theta, season_ago])
+        kept = KEPT ** (7 * leads / total.context.task.frequency.season) if total.recent else 0.0
+        recent = [z + total.recent_change(fit, origins, leads, kept) for fit in total.recent]
+        return np.array([*regressed, z + total.plain_change(origins, leads), last, theta, season_ago, *recent])

@@ -95,6 +95,7 @@ class SeasonalRegressors:
             *levels,
             *(self._profile_at(period, now, lead) for period in self._profiles for lead in (0, -1)),
             *_covariate_moves(series),
+            *(series.recent_change(fit, now, 0, 0) for fit in series.recent),
         ]
         self.at_origin = np.column_stack(columns)
         if series.response and series.context.task.future:
@@ -135,6 +136,8 @@ class SeasonalRegressors:
             columns += [response, np.abs(response), response * self._gain[now]]
             columns += [series.response.change(origins, season_ago - origins), moved * gap, moved * far]
             columns += [response * np.tanh(departure / series.step / 4) for departure in (gap, far)]
+            known = series.known_change(now, leads)
+            columns += [series.recent_change(fit, now, leads, 1) - known for fit in series.recent]
         return columns
 
     def _profile_at(self, period: int, origins: Array, leads: Array | int) -> Array:

@@ -15,7 +15,7 @@ from fedcarbon.models.estimators.garch import Garch
 from fedcarbon.models.hybrid.combination import Combination
 from fedcarbon.models.hybrid.component import Component, Context, values_of
 from fedcarbon.models.hybrid.dynamics import between_knots, knots
-from fedcarbon.models.hybrid.members import PRIORS, Members
+from fedcarbon.models.hybrid.members import Members
 from fedcarbon.models.hybrid.regressors import SeasonalRegressors
 from fedcarbon.models.hybrid.stages import TOTAL
 from fedcarbon.state import Array, Arrays
@@ -62,7 +62,7 @@ class Statistical:
         self.total = self._members.total.series
         start = self._context.refits.ends[0]
         misses, leads = self._members.past_misses(start), knots(task.horizon)
-        priors = np.array(list(PRIORS.values()))
+        priors = np.array(list(self._members.priors.values()))
         # Alone, the site's own regression stands in for the shared one, which is the first member.
         own = Combination.of(misses[[1, *range(1, len(priors))]], leads, start, task.frequency)
         self._together = self._alone = own, np.r_[0, priors[:2].sum(), priors[2:]]
@@ -96,7 +96,7 @@ class Statistical:
         """Each member's weight at `origin`, as a mean over the knots."""
         combination, priors = self._together
         weights = combination.weights(np.array([origin]), priors)[0].mean(axis=0)
-        return dict(zip(PRIORS, weights.tolist(), strict=True))
+        return dict(zip(self._members.priors, weights.tolist(), strict=True))
 
     def actual(self, origins: Array, leads: Array) -> Array:
         """On the total's log scale; NaN in gaps and past the end."""
