@@ -39,7 +39,7 @@ class CalendarFeatures:
 
     @property
     def on_holiday(self) -> Array:
-        """Marks holidays, the days that bridge them to a weekend, and the turn of the year. For daily and finer data."""
+        """Marks holidays, bridge days and the turn of the year. For daily and finer data."""
         return self.basics[:, _HOLIDAY_COLUMNS].any(axis=1)
 
     @cached_property

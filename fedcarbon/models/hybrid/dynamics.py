@@ -22,7 +22,7 @@ FEW_SEASONS, PART_OF_A_YEAR = (8.0, 26), (30.0, 0.5)
 POOL_POWER = 0.5  # sites' errors are related, so n sites tell only as much as n to this power independent ones would
 POOL_HALF_LIFE = 4.0  # years; the pool is not refitted between fits, so it fades as it ages
 YOUNG_SHARE = 0.15  # what a site's shared rows count for until it has been through a year
-REACH = 0.2  # how far the leads that a knot is fitted on lie from it, as a share of it
+REACH = 0.33  # how far the leads that a knot is fitted on lie from it, as a share of it
 BEND = 1.5
 _GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall in step with no season
 

@@ -26,7 +26,7 @@ from fedcarbon.models.hybrid.statistical import StatisticalFit
 from fedcarbon.state import Array, Arrays, convert, summed
 from fedcarbon.training.objective import Objective
 
-OWN_TREES, POOLED_TREES, RATE = 40, 80, 0.08
+OWN_TREES, POOLED_TREES, RATE = 20, 40, 0.16
 ROWS_CHECKED = 1500  # of a site's latest training rows, on which it checks the corrections
 ROWS_FOR_FULL_RATE = 4000  # with fewer, a site's own trees would mostly learn its noise
 

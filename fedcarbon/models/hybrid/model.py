@@ -35,9 +35,9 @@ class Hybrid(Model):
     blend: bool = True  # whether held-out rows weigh the corrections; if not, their mean is added whole
     chronos: bool = False  # whether Chronos-2 joins each site's combination
     hidden: Annotated[int, Field(ge=2, le=1024)] | None = None
-    learning_rate: PositiveFloat = 0.005
-    epochs: Annotated[float, Field(gt=0, le=100)] = 2.0  # in each round
-    tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 10
+    learning_rate: PositiveFloat = 0.012
+    epochs: Annotated[float, Field(gt=0, le=100)] = 0.5  # in each round
+    tree_exchanges: Annotated[int, Field(ge=3, le=40)] = 6
 
     def check(self) -> None:
         if self.chronos:
