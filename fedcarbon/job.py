@@ -114,4 +114,4 @@ class Task:
     past: tuple[str, ...] = ()
     future: tuple[str, ...] = ()
     calendars: tuple[str, ...] = ()  # holiday calendars that enough sites have in common to pool their effects
-    participants: tuple[str, ...] = ()  # those who may send arrays of their own; none in local mode or under privacy
+    participants: tuple[str, ...] = ()  # up to 40 who may send arrays of their own; none if local or under privacy

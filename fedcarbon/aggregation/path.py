@@ -3,7 +3,7 @@
 Privacy and simulated conditions are steps around it. Each step may change the exchange before it passes it on.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -16,10 +16,18 @@ from fedcarbon.aggregation.reducers import InvalidResult, Result
 from fedcarbon.aggregation.stage import Stage
 from fedcarbon.state import Arrays
 
+BLOCK = 256  # sites that are asked at a time. It is fixed, so that no sum depends on the number of workers.
+
+
+def _blocks(names: Iterable[str]) -> list[list[str]]:
+    ordered = sorted(names)
+    return [ordered[first : first + BLOCK] for first in range(0, len(ordered), BLOCK)]
+
 
 def _in_name_order(exchange: "Exchange", valid: Mapping[str, Arrays]) -> Any:
     reducer = exchange.stage.reducer
-    return reduce(reducer.merge, (reducer.accumulate(site, valid[site]) for site in sorted(valid)))
+    partials = ([reducer.accumulate(site, valid[site]) for site in block] for block in _blocks(valid))
+    return reduce(reducer.merge, (reduce(reducer.merge, block) for block in partials))
 
 
 @dataclass(frozen=True)
@@ -59,15 +67,30 @@ def aggregate(federation: Federation, exchange: Exchange, steps: Sequence[Server
     """
     if steps:
         return steps[0](exchange, partial(aggregate, federation, steps=steps[1:]))
-    stage = exchange.stage
-    replies = federation.ask(exchange.requests, exchange.spec, retry=exchange.essential)
-    sent = {site: exchange.decode(site, reply) for site, reply in replies.items()}
-    for site, fault in stage.schema.faults(sent).items():
-        federation.ledger.note(f"{site}: {fault}")
-        del sent[site]
-    federation.demand_quorum(sent, exchange.requests, exchange.asked)
+    reducer, accepted = exchange.stage.reducer, set[str]()
+    waiting: dict[str, Arrays] = {}
+    partials = []
     with np.errstate(over="ignore", invalid="ignore"):
-        result = stage.reducer.finalize(exchange.combine(exchange, sent))
+        for valid in _checked_replies(federation, exchange):
+            accepted |= valid.keys()
+            if exchange.combine is not _in_name_order:  # a step that must see all the sites together
+                waiting |= valid
+            elif valid:  # a block is reduced at once, so the server never holds all the sites' statistics
+                partials.append(_in_name_order(exchange, valid))
+        federation.demand_quorum(accepted, exchange.requests, exchange.asked)
+        result = reducer.finalize(reduce(reducer.merge, partials) if partials else exchange.combine(exchange, waiting))
     if not all(np.isfinite(array).all() for array in result.values()):
         raise InvalidResult(f"{exchange.spec.release}: the result is not finite, so it was not kept; check the data")
     return result
+
+
+def _checked_replies(federation: Federation, exchange: Exchange) -> Iterator[dict[str, Arrays]]:
+    """Asks the sites block by block, and gives the arrays of those whose replies fit the stage's schema."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for block in _blocks(exchange.requests):
+        replies = federation.ask({site: exchange.requests[site] for site in block}, exchange.spec, exchange.essential)
+        sent = {site: exchange.decode(site, reply) for site, reply in replies.items()}
+        for site, fault in exchange.stage.schema.faults(sent, shapes).items():
+            federation.ledger.note(f"{site}: {fault}")
+            del sent[site]
+        yield sent

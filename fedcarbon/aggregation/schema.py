@@ -69,10 +69,14 @@ class Schema:
         }
         return Schema(arrays, self.others and ArraySpec(self.others.shape))
 
-    def faults(self, sent: Mapping[str, Arrays]) -> dict[str, str]:
-        """Checks each site's arrays. Returns what is wrong, for the sites whose arrays must be refused."""
+    def faults(self, sent: Mapping[str, Arrays], usual: dict[str, tuple[int, ...]] | None = None) -> dict[str, str]:
+        """Checks each site's arrays. Returns what is wrong, for the sites whose arrays must be refused.
+
+        Args:
+            usual: The shapes that earlier sites have settled, by name. Those that these sites settle are added.
+        """
         votes = Counter((key, array.shape) for arrays in sent.values() for key, array in arrays.items())
-        usual: dict[str, tuple[int, ...]] = {}
+        usual = {} if usual is None else usual
         for (key, shape), _ in votes.most_common():
             spec = self.arrays.get(key, self.others)
             if spec and spec.fits(shape):

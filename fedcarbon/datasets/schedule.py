@@ -47,12 +47,15 @@ def closed_steps(series: SiteSeries, extra: int, known: int | None = None) -> Ar
 
 def _never(place: Array, cycle: Array, least: int, seen: Array, closed: Array) -> Array:
     """The steps whose `place` was empty in nearly all cycles, in at least `least` of them, and in the latest."""
-    known = len(seen)
-    steps = pd.DataFrame({"place": place[:known], "cycle": cycle[:known], "seen": seen})[~closed[:known]]
-    steps = steps[steps.groupby("cycle")["seen"].transform("any")]  # a long gap says nothing about the schedule
-    visits = steps.groupby(["place", "cycle"])["seen"].any().groupby("place").agg(["size", "mean", "last"])
-    empty = (visits["size"] >= least) & (visits["mean"] <= EXCEPTIONS) & ~visits["last"]
-    return np.isin(place, visits.index[empty])
+    is_open = ~closed[: len(seen)]
+    places, cycles, seen = place[: len(seen)][is_open], cycle[: len(seen)][is_open], seen[is_open]
+    if (~seen).sum() < (1 - EXCEPTIONS) * least:
+        return np.zeros(len(place), bool)
+    steps = pd.DataFrame({"place": places, "cycle": cycles, "seen": seen})
+    steps = steps[np.isin(cycles, cycles[seen])]  # a long gap says nothing about the schedule
+    visits = steps.groupby(["place", "cycle"])["seen"].any().groupby("place")
+    empty = (visits.size() >= least) & (visits.mean() <= EXCEPTIONS) & ~visits.last()
+    return np.isin(place, empty.index[empty])
 
 
 def _days_of_year(clock: pd.DatetimeIndex, country: str | None) -> tuple[Array, Array]:

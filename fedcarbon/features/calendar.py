@@ -50,9 +50,8 @@ class CalendarFeatures:
 def calendar_features(series: SiteSeries, extra: int, names: tuple[str, ...]) -> CalendarFeatures:
     """For the series' steps and `extra` more, with a column for each of the holidays in `names`."""
     index = series.values.index
-    return _calendar_features(
-        index[0], str(index.tz), len(index) + extra, index.freq, series.frequency, series.country, names
-    )
+    make = _FEW_KEPT if series.frequency.seconds <= DAY else _MANY_KEPT
+    return make(index[0], str(index.tz), len(index) + extra, index.freq, series.frequency, series.country, names)
 
 
 def holiday_names(series: SiteSeries) -> tuple[str, ...]:
@@ -72,7 +71,6 @@ def harmonics(angle: Array, count: int) -> Array:
     return np.hstack([np.cos(multiples), np.sin(multiples)])
 
 
-@lru_cache(maxsize=32)
 def _calendar_features(
     start: pd.Timestamp,
     zone: str,  # only part of the key: one instant is equal to itself in any zone
@@ -104,6 +102,10 @@ def _calendar_features(
     varying = [slow * factor[:, None] for factor in (day_off, np.cos(angle), np.sin(angle))]
     basics = np.hstack([basics, harmonics(hours, 2)])
     return CalendarFeatures(np.hstack([common, cycle, *varying]), rare, basics, day_off, angle, month, never)
+
+
+# A daily calendar takes megabytes, and a coarser one next to nothing.
+_FEW_KEPT, _MANY_KEPT = (lru_cache(size)(_calendar_features) for size in (32, 1024))
 
 
 def _days(wanted: pd.DatetimeIndex, country: str | None, names: tuple[str, ...]) -> tuple[Array, ...]:

@@ -20,6 +20,7 @@ from fedcarbon.models.base import ROWS_TO_FIT
 MAX_PARTS = 8
 MAX_YEARS_AHEAD = 100
 SITES_TO_POOL_A_CALENDAR = 3  # with fewer, a sum would be little more than one site's own seasonal shape
+MOST_PROPOSERS = 40  # every site is sent their names, and saves them
 TEST_SHARE = 0.2
 
 
@@ -57,7 +58,9 @@ def agree(descriptions: Mapping[str, Description], algorithm: Algorithm, saved: 
         return task
     calendars = Counter(site.calendar for site in sites if site.calendar)
     pooled = sorted(name for name, count in calendars.items() if count >= SITES_TO_POOL_A_CALENDAR)
-    return replace(task, calendars=tuple(pooled), participants=algorithm.proposers(descriptions))
+    proposers = algorithm.proposers(descriptions)
+    spaced = proposers[:: math.ceil(len(proposers) / MOST_PROPOSERS) or 1]
+    return replace(task, calendars=tuple(pooled), participants=spaced)
 
 
 def window(descriptions: Mapping[str, Description], job: Job, frequency: Frequency) -> Window:

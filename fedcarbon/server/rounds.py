@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
@@ -19,7 +19,7 @@ from fedcarbon.common.errors import UserError
 from fedcarbon.common.seeds import generator
 from fedcarbon.server.checkpoint import Checkpoint
 from fedcarbon.server.history import COLUMNS, Columns, Round, RoundProgress
-from fedcarbon.state import Arrays
+from fedcarbon.state import Array, Arrays
 from fedcarbon.strategies.base import Cohort, Plan, as_arrays
 from fedcarbon.training.stopping import loss_to_beat, out_of_patience
 
@@ -43,6 +43,7 @@ class RoundLoop:
     contributors: Sequence[str]
     ask: Ask
     save: Callable[[], None]
+    _sent: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # the latest broadcast, and its float32 copy
 
     def run(self) -> Callable[[str], Result]:
         """Leaves the state of the best round in the checkpoint. Returns what each participant is told of it."""
@@ -151,7 +152,12 @@ class RoundLoop:
     def _broadcast(self, state: Arrays, site: str) -> Arrays:
         """Sites train in single precision, so more would only double the traffic."""
         arrays = as_arrays(self.algorithm.strategy.broadcast(state, site))
-        return {key: one.astype(np.float32) if one.ndim and one.dtype == float else one for key, one in arrays.items()}
+        for key, array in arrays.items():
+            if array.ndim and array.dtype == float:
+                if self._sent.get(key, [None])[0] is not array:  # most strategies send all sites the same one
+                    self._sent[key] = array, array.astype(np.float32)
+                arrays[key] = self._sent[key][1]
+        return arrays
 
     def _traffic(self) -> np.ndarray:
         """The bytes down and up so far. Sites on their own need none, and pooled data has no such figure."""

@@ -27,6 +27,9 @@ class ResidentGrid(Grid):
         self._replies: dict[str, Message] = {}
         self._nodes = dict(enumerate(participants, start=SERVER_NODE + 1))
         self._homes = _balance({node: one.data.size for node, one in self._nodes.items()}, len(workers))
+        self._residents: list[dict[int, Participant]] = [{} for _ in workers]
+        for node, participant in self._nodes.items():
+            self._residents[self._homes[node]][node] = participant
         self._settled: set[int] = set()  # the workers that hold their participants
         self._forgetful: set[int] = set()  # nodes whose state went with their worker, unknown to the server as yet
 
@@ -75,7 +78,7 @@ class ResidentGrid(Grid):
     def _deliver(self, home: int, messages: list[Message], timeout: float | None) -> list[Message]:
         """A lost worker's sites are each reported lost once, so that the server restarts them in its successor."""
         worker = self._workers[home]
-        residents = {node: one for node, one in self._nodes.items() if self._homes[node] == home}
+        residents = self._residents[home]
         asked = {message.metadata.dst_node_id for message in messages}
         if asked & self._forgetful:
             self._forgetful -= asked

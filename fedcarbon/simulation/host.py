@@ -1,9 +1,9 @@
 """A worker's share of a simulated federation: participants that stay in memory from one message to the next."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 from flwr.app import Context, Message, RecordDict
@@ -13,6 +13,7 @@ from fedcarbon.aggregation.messages import PendingResults, Request
 from fedcarbon.client.app import client_app
 from fedcarbon.client.gate import Gate
 from fedcarbon.client.participant import Participant
+from fedcarbon.common import libraries
 from fedcarbon.common.errors import UserError
 from fedcarbon.training import devices
 from fedcarbon.training.lockstep import in_lockstep
@@ -38,7 +39,9 @@ class _Resident:
 
 class Host:
     def __init__(self, device: devices.Device, preload: Sequence[str]) -> None:
-        self._import_failure = _import_all(preload)
+        self._libraries = preload
+        with suppress(UserError):  # `admit` reports it
+            libraries.load(preload)
         # Once glibc has freed a block this large, it keeps smaller ones instead of asking the system for each.
         np.empty(30 << 20, np.uint8)
         self._device = device
@@ -47,8 +50,7 @@ class Host:
         self._threads = ThreadpoolController()
 
     def admit(self, participants: Mapping[int, Participant]) -> None:
-        if self._import_failure:
-            raise UserError(self._import_failure)
+        libraries.load(self._libraries)
         self._residents = {node: _Resident(participant) for node, participant in participants.items()}
 
     def deliver(self, messages: Sequence[Message]) -> list[Message]:
@@ -59,17 +61,6 @@ class Host:
             if resident.disk_fault:
                 raise resident.disk_fault
         return replies
-
-
-def _import_all(modules: Sequence[str]) -> str:
-    """Imports a model's libraries. Returns a message for the user if one cannot be loaded."""
-    try:
-        for module in modules:
-            import_module(module)
-    except (ImportError, OSError, ValueError) as error:  # XGBoost raises the last where it cannot find OpenMP
-        cause = str(error).strip().partition("\n")[0]
-        return f"a library cannot be loaded ({cause}); reinstall it, and on macOS run `brew install libomp`"
-    return ""
 
 
 def _context(message: Message) -> Context:

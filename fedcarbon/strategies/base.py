@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -187,7 +188,8 @@ def shares(updates: Updates) -> Array:
 def weighted_sum(factors: Array, updates: Updates, name: str = "delta") -> Array:
     """The sum of the updates' arrays, each times its entry of `factors` (participants,)."""
     # Not a matrix product, whose rounding depends on the number of threads.
-    return (factors[:, None] * stacked(updates, name)).sum(axis=0)
+    terms = zip(factors, updates.values(), strict=True)
+    return reduce(np.add, (factor * update.arrays[name].astype(np.float64) for factor, update in terms))
 
 
 def mean_delta(updates: Updates) -> Array:

@@ -14,6 +14,7 @@ from fedcarbon.state import Array
 
 ORDERS = ((1, 0), (2, 0), (1, 1), (2, 1), (3, 1))
 LONGEST = 3000  # steps that are fitted on; more would cost time and add little
+ROWS_PER_COEFFICIENT = 20  # at least, for an order to be tried
 _STABLE = 0.995
 
 
@@ -37,7 +38,7 @@ class Arima:
         orders = [*ORDERS, (season + 1, 1)] if 1 < season <= 24 else ORDERS
         for differences, w, mean in ((0, x, float(x.mean())), (1, steps, walk.mean)):
             for p, q in orders:
-                if len(w) < 10 * (p + q) + 20 * (1 - differences) or steps.std() < 1e-9:
+                if len(w) < ROWS_PER_COEFFICIENT * (p + q + 1 - differences) or steps.std() < 1e-9:
                     continue
                 longest = min(max(20, 2 * p), len(w) // 3)
                 with warnings.catch_warnings(action="ignore"), suppress(ValueError, np.linalg.LinAlgError):

@@ -26,13 +26,13 @@ class Garch:
     @classmethod
     def fit(cls, residuals: Array) -> "Garch":
         """`residuals` are NaN at gaps."""
-        from arch.univariate import GARCH, ZeroMean
-
         seen = residuals[np.isfinite(residuals)][-LONGEST:]
         limit = _CLIP * np.sqrt(np.mean(seen**2))
         plain = cls(float(np.sqrt(np.mean(np.clip(seen, -limit, limit) ** 2))) or 1.0)
         if len(seen) < FEWEST or not limit:
             return plain
+        from arch.univariate import GARCH, ZeroMean
+
         # Rounded, so that the optimiser takes the same path whatever unit the data came in.
         scaled = np.clip(seen / plain.deviation, -_CLIP, _CLIP).round(4)
         with warnings.catch_warnings(action="ignore"):

@@ -18,7 +18,10 @@ BLOCK_YEARS, BLOCK_SEASONS = 0.155, 8  # the shorter of the two
 
 @dataclass(frozen=True)
 class ResidualExamples:
-    """Each step is an origin, with a few leads drawn for it."""
+    """Each step is an origin, with a few leads drawn for it.
+
+    The inputs are most of a site's memory, and are kept in half precision.
+    """
 
     sequence: Array  # (steps, inputs)
     inputs: Array  # (steps, leads, inputs)
@@ -44,10 +47,10 @@ class ResidualExamples:
         # A row that straddles a block's edge shares its days with both sides, so it serves neither.
         straddles = held_out != ((first + origins[:, None] + 1) // block % HOLD_OUT_EVERY == 0)
         targets[straddles & (leads < block)] = np.nan
-        sequence = statistical.sequence()[origins]
+        sequence = statistical.sequence()[origins].astype(np.float16)
         return cls(
             sequence,
-            statistical.inputs(origins, leads, forecasts),
+            statistical.inputs(origins, leads, forecasts).astype(np.float16),
             leads.astype(np.int32),
             targets.astype(np.float32),
             held_out,

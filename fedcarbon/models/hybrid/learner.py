@@ -8,6 +8,7 @@ import numpy as np
 
 from fedcarbon.aggregation.reducers import Results
 from fedcarbon.aggregation.stage import ROUNDS, Stage
+from fedcarbon.common import libraries
 from fedcarbon.common.seeds import generator
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.job import Task
@@ -64,6 +65,8 @@ class HybridLearner(Learner):
     def __init__(self, model: Hybrid, task: Task, histories: Sequence[SiteSeries], state: Any) -> None:
         self.state = HybridState() if state is None else convert(HybridState, state)
         self._model, self._task = model, task
+        network, *trees = model.corrections(task)
+        libraries.load(name for name, needed in (("torch", network), ("xgboost", any(trees))) if needed)
         self._fitters = {history.name: Fitter(model, task, history) for history in histories}
 
     def step(self, stage: Stage, results: Results) -> Arrays:
@@ -185,10 +188,10 @@ class HybridLearner(Learner):
         if self.state.training is None or self.state.validation is None:
             training, validation = [], []
             for number, (name, site) in enumerate(self.state.examples.items()):
-                origins = np.arange(len(site.sequence))
-                encoding = SeriesEncoding(self._model, self._task, _weights(results), site.sequence)
-                output, bins = encoding.at(origins, site.inputs)
-                columns = bins, site.targets, site.leads, np.full(site.leads.shape, number), output[..., 0]
+                sequence, inputs = site.sequence.astype(np.float32), site.inputs.astype(np.float32)
+                encoding = SeriesEncoding(self._model, self._task, _weights(results), sequence)
+                output, bins = encoding.at(np.arange(len(sequence)), inputs)
+                columns = bins, site.targets, site.leads, np.full_like(site.leads, number), output[..., 0]
                 training.append([column[site.training] for column in columns])
                 self.state.own[name] = self._own_trees(*training[-1][:2])
                 validation.append([column[site.validation] for column in columns])

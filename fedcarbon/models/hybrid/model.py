@@ -25,7 +25,7 @@ ATTENTION_SIZE = 8
 class Hybrid(Model):
     """The default model. Its fields are the `model.*` settings of docs/model.md, and `learner.py` does its stages."""
 
-    imports = ("fedcarbon.models.hybrid.preload",)
+    imports = ("fedcarbon.models.hybrid.learner",)  # PyTorch and XGBoost wait, since annual data needs neither
 
     arima: bool = True
     garch: bool = True

@@ -66,4 +66,5 @@ class NetworkObjective:
         at = at.clip(0, steps - 1)
         origins = at[:, WARM_UP:]
         usable = site.training[origins] & inside[:, WARM_UP:, None]
-        return site.sequence[at] * inside[..., None], site.inputs[origins], np.nan_to_num(site.targets[origins]), usable
+        sequence, inputs = site.sequence[at].astype(np.float32), site.inputs[origins].astype(np.float32)
+        return sequence * inside[..., None], inputs, np.nan_to_num(site.targets[origins]), usable

@@ -171,8 +171,8 @@ class Statistical:
 
     def _weights(self, origins: Array, leads: Array, combination: Combination, priors: Array) -> Array:
         """(members, n, k)."""
-        by_lead = between_knots(combination.weights(origins, priors), self._task.horizon)
-        return np.moveaxis(by_lead[np.arange(len(origins))[:, None], leads - 1], -1, 0)
+        shares = between_knots(np.eye(len(knots(self._task.horizon))), self._task.horizon)[leads - 1]
+        return np.moveaxis(shares @ combination.weights(origins, priors), -1, 0)
 
 
 def _bounded(inputs: Array) -> Array:
