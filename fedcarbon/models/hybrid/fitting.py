@@ -129,7 +129,8 @@ class Fitter:
         origins = origins[origins >= min(self.task.frequency.season, len(total.z) // 4)]
         origins = origins[np.linspace(0, len(origins) - 1, min(len(origins), MOST_ERRORS)).astype(int)]
         leads = np.tile(knots(horizon), (len(origins), 1))
-        misses = np.abs(statistical.actual(origins, leads) - statistical.forecast(origins, leads).z)
+        forecasts = statistical.forecast(origins, leads)
+        misses = np.abs(statistical.actual(origins, leads) - forecasts.z)
         known = np.isfinite(misses)
         means = np.nansum(misses, axis=0) / np.maximum(known.sum(axis=0), 1)
         evidence = known.mean(axis=0) * total.observed.sum() / leads[0]
@@ -137,7 +138,7 @@ class Fitter:
         errors = (evidence * means + 5 * grown) / (evidence + 5)
 
         weights = known * recency(len(total.z), self.task.frequency)[origins, None]
-        x, y = statistical.conditions(origins, leads), np.nan_to_num(misses / errors).clip(max=6) - 1
+        x, y = forecasts.conditions, np.nan_to_num(misses / errors).clip(max=6) - 1
         weighted = (x * weights[..., None]).transpose(1, 2, 0)
         penalty = VOLATILITY_PENALTY * np.sqrt(leads[0, :, None]) * np.r_[GARCH_FREEDOM, np.ones(x.shape[-1] - 1)]
         prior = np.r_[GARCH_PRIOR, np.zeros(x.shape[-1] - 1)]

@@ -50,6 +50,7 @@ class Forecasts:
     alone: Array  # the same without anything from other sites
     scale: Array  # the expected absolute error
     moves: Arrays  # by component, in the site's unit
+    conditions: Array  # (origins, leads, conditions) that bear on the size of the error
 
 
 class Statistical:
@@ -82,10 +83,13 @@ class Statistical:
         size = fit.errors[leads - 1]
         if self._task.frequency.season == 1:  # too few years for GARCH, so the recent typical move stands in
             size = size * (self._members.total.regressors.unit[now] / self.total.step) ** RECENT_MOVE_POWER
+        z = (weights * members).sum(axis=0)
+        conditions = self._conditions(origins, leads, z, np.abs(members - z).mean(axis=0))
         if fit.volatility is not None:
-            growth = np.einsum("nkc,nkc->nk", self.conditions(origins, leads), fit.volatility[leads - 1])
-            size = size * (1 + growth).clip(0.4, 4)
-        return Forecasts((weights * members).sum(axis=0), (alone * members).sum(axis=0), size, moves)
+            known = fit.volatility.shape[1]  # a fit of the first release has fewer
+            growth = np.einsum("nkc,nkc->nk", conditions[..., :known], fit.volatility[leads - 1])
+            size = size * (1 + growth).clip(0.3, 4)
+        return Forecasts(z, (alone * members).sum(axis=0), size, moves, conditions)
 
     def parts(self, origins: Array, forecasts: Forecasts) -> Arrays:
         """Each part's forecast in the site's unit. A part too small to be modelled is carried forward."""
@@ -102,21 +106,6 @@ class Statistical:
         """On the total's log scale; NaN in gaps and past the end."""
         seen = np.where(self.total.observed, self.total.z, np.nan)
         return np.r_[seen, np.full(self._task.horizon, np.nan)][origins[:, None] + leads]
-
-    def conditions(self, origins: Array, leads: Array) -> Array:
-        """(n, k, conditions) that bear on the size of the error. GARCH's volatility comes first."""
-        garch, calendar, now = self._fit.garch, self._context.calendar, origins[:, None]
-        variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
-        then = now + leads
-        unusual = (calendar.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
-        season = harmonics(calendar.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
-        marks = [
-            calendar.day_off[then],
-            unusual[then],
-            np.broadcast_to(unusual[now], leads.shape),
-            calendar.month[then] != calendar.month[now],
-        ]
-        return np.dstack([np.sqrt(variance) - 1, np.ones(leads.shape), *marks, season[then]])
 
     def inputs(self, origins: Array, leads: Array, forecasts: Forecasts) -> Array:
         """(n, k, inputs): what the network and the trees know of each lead, given the `forecasts` for it."""
@@ -168,6 +157,27 @@ class Statistical:
     def _seasonal(self) -> SeasonalRegressors:
         regressors = self._members.total.regressors
         return regressors if isinstance(regressors, SeasonalRegressors) else SeasonalRegressors(self.total)
+
+    def _conditions(self, origins: Array, leads: Array, z: Array, disagreement: Array) -> Array:
+        """(n, k, conditions) that bear on the size of the error. GARCH's volatility comes first.
+
+        The last two are the level of the forecast `z`, and the members' `disagreement` about it.
+        """
+        garch, calendar, now = self._fit.garch, self._context.calendar, origins[:, None]
+        variance = garch.mean_variance(garch.next_variance(self.residuals)[now], leads)
+        then = now + leads
+        unusual = (calendar.basics[:, WEEKDAYS:].sum(axis=1) > 0) & (self._task.frequency.seconds == DAY)
+        season = harmonics(calendar.year_angle, 2) * is_mature(self._fit.steps, self._task.frequency)
+        marks = [
+            calendar.day_off[then],
+            unusual[then],
+            np.broadcast_to(unusual[now], leads.shape),
+            calendar.month[then] != calendar.month[now],
+        ]
+        history = self.total.z[: self._fit.steps]
+        level = np.tanh((z - history.mean()) / (2 * history.std() + 1e-9))
+        doubt = 1 + np.log(disagreement / self.total.step / np.sqrt(leads) + 0.1).clip(max=2)
+        return np.dstack([np.sqrt(variance) - 1, np.ones(leads.shape), *marks, season[then], level, doubt])
 
     def _weights(self, origins: Array, leads: Array, combination: Combination, priors: Array) -> Array:
         """(members, n, k)."""
