@@ -33,10 +33,10 @@ class CohortGradients:
         self._stateless: bool | None = None
         self._batches_exactly: dict[int, bool] = {}  # by the number of rows
 
-    def is_stateless(self, inputs: Sequence[Array]) -> bool:
+    def is_stateless(self, weights: Array, inputs: Sequence[Array]) -> bool:
         """Whether the module has no buffers and draws no random numbers, so that sites may take turns at any step."""
         if self._stateless is None:
-            self._stateless = not list(self._module.buffers()) and not self._draws(inputs)
+            self._stateless = not list(self._module.buffers()) and not self._draws(weights, inputs)
         return self._stateless
 
     def one(self, step: Step) -> Gradient:
@@ -58,10 +58,9 @@ class CohortGradients:
                 return self._batched(steps)
             return [self.one(step) for step in steps]
 
-    def _draws(self, inputs: Sequence[Array]) -> bool:
+    def _draws(self, weights: Array, inputs: Sequence[Array]) -> bool:
         network = self._network
-        zeros = np.zeros(sum(shape.numel() for shape in self._shapes.values()), np.float32)
-        with network.using(zeros), seeded(np.random.default_rng(0), network.place), torch.no_grad():
+        with network.using(weights), seeded(np.random.default_rng(0), network.place), torch.no_grad():
             generator = torch.cuda if network.place.type == "cuda" else torch
             before = generator.get_rng_state()
             self._module.train()(*map(network.tensor, inputs))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from panels import SMALL_HYBRID, table
 
 from fedcarbon import UserError, state
+from fedcarbon.aggregation import path
 from fedcarbon.aggregation.messages import Compute, Contribution
 from fedcarbon.aggregation.reducers import InvalidResult, Sum
 from fedcarbon.aggregation.schema import NOT_FINITE, OUT_OF_BOUNDS, WRONG_SHAPE, ArraySpec, Schema
@@ -48,6 +49,16 @@ def test_the_quorum_counts_only_valid_replies(run, tmp_path):
     with pytest.raises(UserError, match=r"only 1 of 4 sites .* not finite"):
         run("dynamics", NAMES[1:], lambda array: array * np.nan)
     assert "dynamics" not in state.load(tmp_path / "checkpoint", Checkpoint).results
+
+
+def test_sites_that_are_asked_in_blocks_give_the_same_sums_and_shapes(run, monkeypatch, tmp_path):
+    whole = run("dynamics", NAMES[3:], lambda array: array[1:] if array.ndim else array)
+    (tmp_path / "checkpoint").unlink()
+    monkeypatch.setattr(path, "BLOCK", 3)
+    blocks = run("dynamics", NAMES[3:], lambda array: array[1:] if array.ndim else array)
+    assert blocks.ledger.notes == whole.ledger.notes == [f"West: {WRONG_SHAPE}"]
+    for name, array in whole.shared.results["dynamics"].items():
+        np.testing.assert_allclose(blocks.shared.results["dynamics"][name], array, rtol=1e-9, atol=1e-9)
 
 
 def test_finite_values_that_would_sum_to_infinity_are_refused(run):

@@ -12,7 +12,7 @@ from sklearn import metrics as theirs
 from fedcarbon.evaluation.calibration import Band
 from fedcarbon.evaluation.forecasts import ForecastResult
 from fedcarbon.evaluation.hierarchy import reconcile
-from fedcarbon.evaluation.intervals import Errors, multiples
+from fedcarbon.evaluation.intervals import Errors, _latest_quantiles, multiples
 from fedcarbon.evaluation.metrics import measure
 
 
@@ -40,6 +40,16 @@ def test_quantiles_never_cross_and_use_only_errors_that_have_come_due(percents, 
     assert (np.diff(found, axis=0) >= 0).all()
     misses[np.arange(60)[:, None] + np.arange(1, 5) > origin] = 1e6
     np.testing.assert_array_equal(multiples(record(misses), np.array([origin]), levels, 30, 1), found)
+
+
+@given(st.integers(0, 1000), st.integers(1, 50))
+def test_the_latest_quantiles_are_those_of_a_rolling_window_in_pandas(seed, window):
+    random = np.random.default_rng(seed)
+    scores = np.where(random.random((40, 3)) < 0.3, np.nan, random.normal(size=(40, 3)))
+    known, rolling = random.integers(1, 41, (9, 3)), pd.DataFrame(scores).rolling(window, min_periods=1)
+    counts, quantiles = _latest_quantiles(scores, known, window, (0.1, 0.8))
+    theirs = [rolling.count(), rolling.quantile(0.1), rolling.quantile(0.8)]
+    np.testing.assert_allclose([counts, *quantiles], [np.take_along_axis(t.to_numpy(), known - 1, 0) for t in theirs])
 
 
 def test_metrics_match_scikit_learn_on_the_observed_points():

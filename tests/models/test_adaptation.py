@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
 from fedcarbon.aggregation.reducers import Result
 from fedcarbon.common.frequency import DAILY, Frequency
 from fedcarbon.datasets.series import SiteSeries
 from fedcarbon.evaluation.calibration import predict, values_ahead
-from fedcarbon.features import ridge
+from fedcarbon.features import recent, ridge
 from fedcarbon.features.calendar import calendar_features
 from fedcarbon.job import Task
 from fedcarbon.models.hybrid import blend, climatology, pretrained
@@ -92,6 +93,36 @@ def test_heating_and_cooling_are_both_forecast_from_the_temperature():
     temperature = 15 + 8 * np.sin(np.arange(650) / 58) + random.normal(0, 5, 650)
     site = series(100 + 4 * np.abs(temperature[:600] - 15) + random.normal(size=600), temperature=temperature)
     assert error(fitted([site.head(450)])[0], site, 450) < 4  # a straight line leaves about 13
+
+
+def test_each_recent_fit_equals_scikit_learns_ridge_on_the_discounted_rows_up_to_it():
+    random = np.random.default_rng(0)
+    columns, values = np.c_[np.ones(45), random.normal(size=(45, 2))], random.normal(size=40)
+    weights = random.uniform(0.1, 1, 40)
+    fit = recent.RecentFit.of(values, weights, columns, span=8)
+    for step in (5, 39):
+        discounted = weights[: step + 1] * (1 - 1 / 8) ** np.arange(step, -1, -1)
+        theirs = Ridge(8 * recent.PENALTY).fit(columns[: step + 1, 1:], values[: step + 1], discounted)
+        assert fit.level(np.array(step), 3) == pytest.approx(theirs.predict(columns[[step + 3], 1:])[0], abs=1e-4)
+
+
+def heated(strength):
+    cold = np.convolve(np.random.default_rng(0).normal(size=len(strength) + 7), [1, 0.6, 0.3], "same")
+    noise = np.random.default_rng(1).normal(size=len(strength))
+    return series(200 + strength * cold[: len(strength)] + noise, cold=cold)
+
+
+def test_a_response_that_triples_after_the_training_history_is_followed_within_weeks():
+    site = heated(np.where(np.arange(580) < 520, 8, 24))
+    # The old response would miss by about 15.
+    assert error(fitted([site.head(500)])[0], site, 548) < 4
+
+
+def test_with_a_future_covariate_a_forecast_uses_no_value_after_its_origin():
+    site, origins = heated(np.full(400, 10)), np.arange(300, 350)
+    other = replace(site, values=site.values.where(np.arange(400) < 350, -50 * site.values))
+    first, second = (fitted([site.head(300)])[0].predict(one, origins) for one in (site, other))
+    np.testing.assert_array_equal([first.point, first.spread], [second.point, second.spread])
 
 
 def test_annual_paths_follow_a_steady_fall_without_zigzags():

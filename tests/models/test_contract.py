@@ -12,6 +12,7 @@ from fedcarbon.report import run_page
 NUMBERS = ["forecast", "q10", "q90"]
 SMALL = {
     "hybrid": SMALL_HYBRID,
+    **{name: {"name": name, "hidden": 4, "window": 6} for name in ("lstm", "bilstm", "gru")},
     "random_forest": {"name": "random_forest", "trees": 2},
     "chronos": {"name": "chronos", "context": 32},
     "elm on vmd": {"name": "elm", "decomposition": "vmd", "components": 3},

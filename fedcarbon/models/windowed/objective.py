@@ -119,7 +119,8 @@ class WindowObjective(Trainable):
     @cached_property
     def _joins_cohort(self) -> bool:
         """Whether its steps may be computed with other sites'. A participant that holds several sites is alone."""
-        return len(self.sizes) == 1 and self.network.gradients.is_stateless([one[:2] for one in self.inputs])
+        sample = [one[:2] for one in self.inputs]
+        return len(self.sizes) == 1 and self.network.gradients.is_stateless(self.network.initial, sample)
 
     @np.errstate(over="ignore", invalid="ignore")
     def validation_loss(self, weights: Array) -> tuple[float, int]:
