@@ -51,7 +51,7 @@ def check(source: str, home: Path, links: set[Path]) -> None:
     for name in "numpy", "random", "fedcarbon":
         (work / f"{name}.py").write_text("raise SystemExit('a script in the working folder was imported')")
     print(call(home / "bin" / "fedcarbon", *RUN, cwd=work).splitlines()[-1])
-    if "Emissions forecast" not in (work / "out" / "report.html").read_text("utf-8"):
+    if "<h1>Forecast" not in (work / "out" / "report.html").read_text("utf-8"):
         sys.exit(f"installed from {source}, a run wrote no report")
 
 

@@ -21,6 +21,7 @@ from fedcarbon.deployment.provisioning.kits import Host, Interface, Port, Server
 from fedcarbon.deployment.ticket import INCOMPLETE, LATEST
 from fedcarbon.job import Listed
 from fedcarbon.privacy.roster import Fingerprint
+from fedcarbon.privacy.settings import FEWEST_TO_MASK
 from fedcarbon.state import pack
 
 Days = Annotated[int, Field(ge=1, le=3650)]  # that the server's certificate is valid for
@@ -104,6 +105,8 @@ def init(settings: Tree) -> None:
         say(f"The kit for {one.name}: {one.folder}")
     say("Each kit holds a private key: move it to its machine by a safe way, and keep no copy.")
     say(next(rosters.describe(made)))
+    if len(sites) < FEWEST_TO_MASK:
+        say(f"Secure sums need {FEWEST_TO_MASK} sites. Add more, or have each set policy.allow_clear in its kit.yaml.")
 
 
 def key(settings: Tree) -> None:
