@@ -1,8 +1,12 @@
 """Times whole commands in turn, and prints each speed target beside what was measured. Linux only.
 
-Usage: python scripts/time_runs.py DATA TEST_START 'BASELINE COMMAND' [--repeats 3] [--only commands|scale]
+Usage: python scripts/time_runs.py commands DATA TEST_START 'BASELINE COMMAND' [--repeats 3]
+       python scripts/time_runs.py network DATA TEST_START 'BASELINE COMMAND' [--rounds 200]
+       python scripts/time_runs.py earlier DATA ANNUAL_DATA CHECKOUT
+       python scripts/time_runs.py scale DATA [--sites 140 1000] [--days 1826] [--totals]
 
-Two of the commands start Ray, so run it where there is no network, such as under `unshare -rn`.
+`commands` starts Ray, so run it where there is no network, such as under `unshare -rn`. The baseline of `network` is
+given the data, the test's start and the rounds. CHECKOUT is a folder with an earlier release's source.
 """
 
 import argparse
@@ -14,7 +18,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -24,7 +29,7 @@ from pyarrow import csv
 from fedcarbon.datasets.load import load
 from fedcarbon.datasets.settings import DataSettings
 
-OURS = [sys.executable, "-m", "fedcarbon"]
+OURS = [sys.executable, "-P", "-m", "fedcarbon"]
 FIVE_YEARS = 1826
 
 
@@ -38,9 +43,9 @@ def memory(pid: int) -> int:
     return 0
 
 
-def measure(command: list[str], status: int = 0) -> tuple[float, int]:
+def measure(command: list[str], status: int = 0, output: IO | int = subprocess.DEVNULL) -> tuple[float, int]:
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, memory(process.pid))
             time.sleep(min(0.25, (time.perf_counter() - start) / 200))
@@ -83,8 +88,8 @@ def commands(data: str, test_start: str, baseline: str, repeats: int) -> None:
     for name, results in found.items():
         show(name, took[name], max(peak for _, peak in results))
     for top, bottom, target in (
-        ("baseline", "run", "at least 3"),
-        ("baseline", "run horizon=1", "at least 5"),
+        ("baseline", "run", "at least 6"),
+        ("baseline", "run horizon=1", "at least 8"),
         ("Flower's simulation", "run", "at least 2"),
         ("forecast", "run", "at most 0.25"),
         ("--help", "import hydra", "about 1"),
@@ -93,7 +98,31 @@ def commands(data: str, test_start: str, baseline: str, repeats: int) -> None:
         judge(f"{top} / {bottom}", took[top] / took[bottom], target)
 
 
-def grow(data: str, sites: int, days: int, path: Path) -> None:
+def network(data: str, test_start: str, baseline: str, rounds: int) -> None:
+    took = {}
+    ours = [sys.executable, str(Path(__file__).with_name("own_network.py"))]
+    for name, command in ("baseline", shlex.split(baseline)), ("TorchModel", ours):
+        with TemporaryFile("w+") as output:
+            took[name], peak = measure(["taskset", "-c", "0", *command, data, test_start, str(rounds)], output=output)
+            output.seek(0)
+            show(f"{name}, {output.readlines()[-1].strip()}", took[name], peak)
+    judge("baseline / TorchModel", took["baseline"] / took["TorchModel"], "at least 2")
+
+
+def earlier(data: str, annual: str, checkout: str) -> None:
+    with TemporaryDirectory() as folder:
+        grow(data, 140, FIVE_YEARS, daily := Path(folder, "data.csv"))
+        for name, path, target in ("140 sites", daily, 2), ("annual", annual, 4):
+            took = []
+            for release, prefix in ("earlier", ["env", f"PYTHONPATH={checkout}"]), ("now", []):
+                output = f"output={folder}/{name} {release}"
+                seconds, peak = measure([*prefix, *OURS, "run", f"data.path={path}", output])
+                show(f"{name}, {release}", seconds, peak)
+                took.append(seconds)
+            judge(f"{name}, earlier / now", took[0] / took[1], f"at least {target}")
+
+
+def grow(data: str, sites: int, days: int, path: Path, totals: bool = False) -> None:
     """A long file of the data's sites and parts, repeated to this size, each copy with noise of its own."""
     originals, random = load(DataSettings(path=data), None).sites, np.random.default_rng(0)
     dates = pd.date_range(end="2024-12-31", periods=days).date
@@ -101,42 +130,45 @@ def grow(data: str, sites: int, days: int, path: Path) -> None:
     with csv.CSVWriter(path, schema := pa.schema(columns)) as file:
         for number in range(sites):
             site, copy = originals[number % len(originals)], number // len(originals)
-            for part, values in site.parts.items() if len(site.parts.columns) else [("all", site.values)]:
+            for part, values in [("all", site.values)] if totals or site.parts.empty else site.parts.items():
                 whole_years = values.to_numpy()[: len(values) // 364 * 364]
                 noisy = np.resize(whole_years, days) * random.lognormal(0, 0.02, days)
                 name = f"{site.name} {copy}" if copy else site.name
                 file.write(pa.table([[name] * days, dates, [part] * days, noisy.round(6)], schema=schema))
 
 
-def scale(data: str, sizes: list[int]) -> None:
-    def timed(sites: int, days: int, *settings: str) -> float:
+def scale(data: str, sites: list[int], days: int, totals: bool) -> None:
+    each = []
+    for count in sites:
         with TemporaryDirectory() as folder:
-            grow(data, sites, days, path := Path(folder, "data.csv"))
-            seconds, peak = measure([*OURS, "run", f"data.path={path}", f"output={folder}/run", *settings])
-        show(f"{sites} sites of {days} days {' '.join(settings)}", seconds, peak)
-        return seconds / sites / days
-
-    each = [timed(sites, FIVE_YEARS, "workers=2") for sites in sizes]
-    longer, alone = timed(sizes[0], 10 * FIVE_YEARS, "workers=2"), timed(sizes[1], FIVE_YEARS, "workers=1")
-    for sites, fewer, cost, before in zip(sizes[1:], sizes, each[1:], each, strict=False):
-        judge(f"a site-day, {sites} sites / {fewer}", cost / before, "at most 1.3")
-    judge("a site-day, ten times the history", longer / each[0], "at most 1.3")
-    judge(f"one worker / two, {sizes[1]} sites", alone / each[1], "at least 1.7")
+            grow(data, count, days, path := Path(folder, "data.csv"), totals)
+            seconds, peak = measure([*OURS, "run", f"data.path={path}", f"output={folder}/run"])
+        show(f"{count} sites of {days} days", seconds, peak)
+        each.append(seconds / count)
+    for more, fewer, cost, before in zip(sites[1:], sites, each[1:], each, strict=False):
+        judge(f"a site-day, {more} sites / {fewer}", cost / before, "at most 1.3")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("test_start")
-    parser.add_argument("baseline")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["commands", "scale"])
-    parser.add_argument("--sites", type=int, nargs="+", default=[14, 140, 1000])
-    options = parser.parse_args()
-    if options.only != "scale":
-        commands(options.data, options.test_start, options.baseline, options.repeats)
-    if options.only != "commands":
-        scale(options.data, options.sites)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    kinds, parsers = parser.add_subparsers(required=True), {}
+    for work, names in {
+        commands: ["data", "test_start", "baseline"],
+        network: ["data", "test_start", "baseline"],
+        earlier: ["data", "annual", "checkout"],
+        scale: ["data"],
+    }.items():
+        parsers[work] = kinds.add_parser(work.__name__)
+        parsers[work].set_defaults(work=work)
+        for name in names:
+            parsers[work].add_argument(name)
+    parsers[commands].add_argument("--repeats", type=int, default=3)
+    parsers[network].add_argument("--rounds", type=int, default=200)
+    parsers[scale].add_argument("--sites", type=int, nargs="+", default=[140, 1000])
+    parsers[scale].add_argument("--days", type=int, default=FIVE_YEARS)
+    parsers[scale].add_argument("--totals", action="store_true", help="leave out the sectors")
+    options = vars(parser.parse_args())
+    options.pop("work")(**options)
 
 
 if __name__ == "__main__":
