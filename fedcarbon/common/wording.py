@@ -3,9 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
@@ -23,7 +25,9 @@ def quoted(text: object, most: int = 60) -> str:
     return repr(line if len(line) <= most else line[:most] + "...")
 
 
-def moment(time: np.datetime64 | pd.Timestamp) -> str:
+def moment(time: "np.datetime64 | pd.Timestamp") -> str:
+    import pandas as pd  # not at the top, where it would slow the answer to a mistyped command
+
     return pd.Timestamp(time).isoformat(sep=" ").removesuffix(" 00:00:00")
 
 

@@ -40,7 +40,7 @@ class CalendarFeatures:
     @property
     def on_holiday(self) -> Array:
         """Marks holidays, bridge days and the turn of the year. For daily and finer data."""
-        return self.basics[:, _HOLIDAY_COLUMNS].any(axis=1)
+        return self.basics[:, _HOLIDAY_COLUMNS].sum(axis=1) > 0
 
     @cached_property
     def year_harmonics(self) -> Array:

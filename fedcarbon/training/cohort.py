@@ -22,7 +22,7 @@ MOST_WEIGHTS = 500_000  # a larger network's time goes to arithmetic, which batc
 ALIGNMENT = 16  # floats. A product's rounding depends on how its operands lie in memory, which repeats at this period
 Gradient = tuple[float, Array]  # a loss, and its gradient as a flat vector
 # One site's minibatch: its flat weights, the module's inputs, the targets (rows, leads), and the name of the loss.
-Step = tuple[Array, Sequence[Array], Array, str]
+Step = tuple[Array, list[Array], Array, str]
 
 
 class CohortGradients:

@@ -80,6 +80,7 @@ class Coordinator:
                 raise
             log.warning("Beginning again in place of %s: %s", target.name, str(reason).partition(";")[0])
             shutil.rmtree(partial_of(target))
+            time.sleep(1)  # a name holds the time to the second, and some sites may have finished under the old one
             target = config.target(self.home / RUNS)
             self._build(config, target)
         return target
