@@ -107,4 +107,5 @@ class CohortGradients:
 
     @cached_property
     def _forward(self) -> Callable[..., Tensor]:
-        return torch.vmap(partial(torch.func.functional_call, self._module))
+        tied = len(dict(self._module.named_parameters(remove_duplicate=False))) > len([*self._module.parameters()])
+        return torch.vmap(partial(torch.func.functional_call, self._module, tie_weights=tied))
