@@ -22,7 +22,7 @@ def main(data: str, test_start: str, rounds: str) -> None:
     with TemporaryDirectory() as folder:
         model = fedcarbon.TorchModel(network, window=56)
         run = fedcarbon.run(data, model=model, client=CLIENT, workers=1, output=folder, **task)
-    print(f"MASE {run.info['summary']['mase']:.3f}")
+        print(f"MASE {run.info['summary']['mase']:.3f}")
 
 
 if __name__ == "__main__":
