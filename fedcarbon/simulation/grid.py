@@ -16,7 +16,7 @@ from fedcarbon.client.participant import Participant
 from fedcarbon.simulation.workers import Worker, WorkerLate, WorkerLost
 
 RUN = SERVER_NODE = 1
-AT_A_TIME = 32  # messages, so that a worker never holds the replies of all its sites
+AT_A_TIME = 64  # messages. Their sites are stepped as a cohort, and a worker holds no more replies than that
 START_UP = 120  # seconds that a worker may take over its imports
 
 
