@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 
 from fedcarbon.common.errors import UserError, choices
 from fedcarbon.common.wording import listed
@@ -28,6 +29,7 @@ def load(settings: DataSettings, frame: pd.DataFrame | None = None) -> Panel:
     check_zone(settings.timezone)
     with enough_memory():
         panel = with_rules(_load(settings, frame), settings)
+    pa.default_memory_pool().release_unused()  # the table's text, which Arrow would keep for the whole run
     defaults = vars(DataSettings())
     changed = [
         key
