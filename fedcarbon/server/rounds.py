@@ -88,6 +88,7 @@ class RoundLoop:
         except InvalidResult as invalid:
             self._note(str(invalid))
         checkpoint.state = result.arrays
+        self._sent.clear()  # a strategy may have changed the same arrays in place
         loss = math.nan if result.loss is None else result.loss
         if result.loss is not None:
             earlier = checkpoint.ledger.losses.setdefault(self.phase.name, [])
